@@ -1,0 +1,1 @@
+"""Hexkiln: ONNX models on the Hexagon NPU."""

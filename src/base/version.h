@@ -1,0 +1,8 @@
+#pragma once
+
+namespace hexkiln {
+
+// "major.minor.patch".
+const char* Version();
+
+}  // namespace hexkiln

@@ -1,0 +1,1 @@
+hexkiln_library(target USES hexkiln_base)
