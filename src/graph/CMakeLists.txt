@@ -1,0 +1,1 @@
+hexkiln_library(graph USES hexkiln_base)

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hexkiln::graph {
+
+// Numbered as ONNX numbers them.
+enum class DataType : uint8_t {
+  kUnknown = 0,
+  kFloat32 = 1,
+  kUint8 = 2,
+  kInt8 = 3,
+  kUint16 = 4,
+  kInt16 = 5,
+  kInt32 = 6,
+  kInt64 = 7,
+  kBool = 9,
+  kFloat16 = 10,
+  kFloat64 = 11,
+};
+
+// "float32", as NumPy names it.
+std::string_view TypeName(DataType type);
+
+// 0 for an unknown type.
+int ElementBytes(DataType type);
+
+using Shape = std::vector<int64_t>;
+
+// A dimension that is not known until the model runs.
+inline constexpr int64_t kDynamic = -1;
+
+int64_t ElementCount(std::span<const int64_t> shape);
+
+// "1x128", "?x384" or "scalar".
+std::string ShapeText(std::span<const int64_t> shape);
+
+// Dense, row-major data that someone else owns.
+struct TensorView {
+  DataType type = DataType::kUnknown;
+  Shape shape;
+  std::span<const uint8_t> bytes;
+};
+
+}  // namespace hexkiln::graph
