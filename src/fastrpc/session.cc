@@ -1,0 +1,88 @@
+#include "fastrpc/session.h"
+
+#include <chrono>
+
+#include "fastrpc/error_codes.h"
+#include "fastrpc/host_library.h"
+#include "fastrpc/paths.h"
+
+namespace hexkiln::fastrpc {
+
+Result<std::shared_ptr<Session>> Session::Open(const DeviceChoice& device,
+                                               const SessionOptions& options) {
+  HK_TRY(AddToSearchPath(HK_TRY(SkelDir())));
+  for (const std::filesystem::path& folder : options.search_folders) {
+    HK_TRY(AddToSearchPath(folder));
+  }
+  std::shared_ptr<Session> session(new Session(device, HK_TRY(HostLibrary::Load(device.kind))));
+  if (device.emulated()) HK_TRY(session->ReserveEmulatedDsp(options.emulator_options));
+  HK_TRY(session->ConfigureProcess(options.stack_bytes));
+  HK_TRY(session->QueryCapabilities());
+  return session;
+}
+
+Session::Session(const DeviceChoice& device, std::shared_ptr<const HostLibrary> library)
+    : device_(device),
+      library_(std::move(library)),
+      domain_(CDSP_DOMAIN_ID),
+      uri_suffix_(CDSP_DOMAIN) {}
+
+Session::~Session() {
+  if (reserved_) library_->emulator->destroy_session(domain_);
+}
+
+Status Session::ReserveEmulatedDsp(const std::string& options) {
+  const HostLibrary::EmulatorCalls& emulator = *library_->emulator;
+  const std::string part(device_.soc->part);
+  int number = 0;
+  const int code = emulator.create_session(part.c_str(), options.c_str(), &number, &domain_);
+  if (code == AEE_EBADPARM || code == AEE_EUNSUPPORTED) {
+    return BadInput("{}: {}", device_.Name(), emulator.last_error());
+  }
+  HK_TRY(Check(code, "starting the DSP"));
+  reserved_ = true;
+  uri_suffix_ += fmt::format("&_session={}", number);
+  return {};
+}
+
+Status Session::ConfigureProcess(int stack_bytes) const {
+  remote_rpc_control_unsigned_module unsigned_process{.domain = domain_, .enable = 1};
+  HK_TRY(Check(library_->session_control(DSPRPC_CONTROL_UNSIGNED_MODULE, &unsigned_process,
+                                         sizeof unsigned_process),
+               "asking for an unsigned DSP process"));
+  remote_rpc_thread_params threads{.domain = domain_, .prio = -1, .stack_size = stack_bytes};
+  return Check(library_->session_control(FASTRPC_THREAD_PARAMS, &threads, sizeof threads),
+               "setting the DSP's stack size");
+}
+
+Status Session::QueryCapabilities() {
+  const auto query = [&](uint32_t attribute) -> Result<uint32_t> {
+    remote_dsp_capability request{static_cast<uint32_t>(domain_), attribute, 0};
+    HK_TRY(Check(library_->handle_control(DSPRPC_GET_DSP_INFO, &request, sizeof request),
+                 "reading the DSP's capabilities"));
+    return request.capability;
+  };
+  capabilities_.arch = static_cast<target::Arch>(HK_TRY(query(ARCH_VER)) & 0xff);
+  const uint32_t page_bytes = HK_TRY(query(VTCM_PAGE));
+  capabilities_.vtcm_bytes = page_bytes * HK_TRY(query(VTCM_COUNT));
+  capabilities_.hvx_units = static_cast<int>(HK_TRY(query(HVX_SUPPORT_128B)));
+  return {};
+}
+
+double Session::NowMicros() const {
+  if (modelled()) return library_->emulator->now_us(domain_);
+  const auto now = std::chrono::steady_clock::now().time_since_epoch();
+  return std::chrono::duration<double, std::micro>(now).count();
+}
+
+Status Session::Check(int code, std::string_view doing) const {
+  if (code == AEE_SUCCESS) return {};
+  std::string_view cause = modelled() ? library_->emulator->last_error() : "";
+  if (const ErrorCode* known = FindErrorCode(code); known != nullptr && cause.empty()) {
+    cause = known->likely_cause;
+  }
+  return Failed("{} on {}: FastRPC error {}{}{}", doing, device_.Name(), ErrorName(code),
+                cause.empty() ? "" : ": ", cause);
+}
+
+}  // namespace hexkiln::fastrpc
