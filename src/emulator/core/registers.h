@@ -1,0 +1,37 @@
+// The registers of one thread.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace hexkiln::emulator {
+
+inline constexpr uint32_t kVectorBytes = 128;
+
+struct alignas(kVectorBytes) Vector {
+  std::array<uint8_t, kVectorBytes> bytes;
+};
+
+// What memory and vector registers hold before their first write: NaN in every float format.
+inline constexpr uint8_t kPoisonByte = 0xff;
+
+struct ScalarRegisters {
+  alignas(8) std::array<uint32_t, 32> r;
+  std::array<uint32_t, 32> c;  // by isa::control; counters, PC and p3:0 are not kept here
+  std::array<uint32_t, 4> p;   // in the low byte
+  std::array<uint32_t, 2> zero;
+
+  friend bool operator==(const ScalarRegisters&, const ScalarRegisters&) = default;
+};
+
+struct Registers : ScalarRegisters {
+  std::array<uint32_t, 48> spare_words;  // hold values within a packet
+
+  std::array<Vector, 32> v;
+  std::array<Vector, 4> q;  // a byte per bit: 0 or 0xff
+  Vector vtmp;              // what vgather leaves for `vmem(...) = vtmp.new`
+  Vector tmp_load;          // what the packet's `Vd.tmp = vmem(...)` loaded, for vhist
+  std::array<Vector, 24> spare_vectors;
+};
+
+}  // namespace hexkiln::emulator

@@ -1,0 +1,23 @@
+// Joins the core to the units that execute everything but scalar instructions.
+#include "emulator/core/step.h"
+
+namespace hexkiln::emulator {
+
+Handler FindUnitHandler(const isa::Instruction& instruction) {
+  switch (isa::Info(instruction.op).unit) {
+    case isa::Unit::kHvx:
+      return nullptr;
+
+    case isa::Unit::kHmx:
+      return nullptr;
+
+    case isa::Unit::kDma:
+      return nullptr;
+
+    case isa::Unit::kScalar:
+      break;
+  }
+  return nullptr;
+}
+
+}  // namespace hexkiln::emulator
