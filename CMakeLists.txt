@@ -5,6 +5,7 @@ option(HEXKILN_BUILD_TESTS "Build the tests and benchmarks" ON)
 set(HEXKILN_SANITIZE "" CACHE STRING "Sanitizers for host code, as given to -fsanitize=")
 
 include(cmake/Targets.cmake)
+include(cmake/Skel.cmake)
 
 # A layer may use only those before it; tools/check_layers.py holds the exact rules.
 set(HEXKILN_LAYERS base target fastrpc idl isa protocol skel emulator jit kernels graph compiler
