@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "base/result.h"
@@ -18,5 +19,11 @@ Result<Packet> Decode(std::span<const uint32_t> words);
 
 // The same without the packet rules, to show what an illegal packet holds.
 Result<Packet> DecodeUnchecked(std::span<const uint32_t> words);
+
+// One word with no context, whatever its parse bits. A new-value operand is left negative.
+std::optional<Instruction> DecodeWord(uint32_t word);
+
+// One word as a duplex, whatever its parse bits: slot 1, then slot 0.
+std::optional<std::array<Instruction, 2>> DecodeDuplex(uint32_t word);
 
 }  // namespace hexkiln::isa

@@ -16,8 +16,8 @@ bool FitsField(const OperandInfo& operand, int32_t value);
 Status CheckOperands(const Instruction& instruction);
 
 // Checks the packet and appends its words to `code`, in slot order. Branches keep their order, and
-// so do scalar loads and stores. Adds an extender only where `extended` is set, and nops only
-// where a packet is too short to end its loop.
+// so do stores. Adds an extender only where `extended` is set, and nops only where a packet is too
+// short to end its loop.
 Status Encode(const Packet& packet, std::vector<uint32_t>& code);
 
 // What Encode would append, in bytes, for laying out code before branch targets are known.

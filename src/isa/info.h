@@ -47,6 +47,10 @@ struct OperandInfo {
   bool writes() const { return access != Access::kRead; }
 };
 
+// Which sub-instructions may pair up in a duplex depends on their groups.
+enum class SubGroup : uint8_t { kA, kL1, kL2, kS1, kS2 };
+inline constexpr int kSubInstructionBits = 13;
+
 enum class Unit : uint8_t { kScalar, kHvx, kHmx, kDma };
 
 // The HVX pipes that an instruction occupies: two multipliers, a shifter and a permuter.
@@ -67,13 +71,13 @@ enum Flag : uint32_t {
   kStore = 1 << 1,
   kBranch = 1 << 2,  // jumps, calls and returns
   kCall = 1 << 3,
-  kConditional = 1 << 4,     // has an `if`
-  kNegated = 1 << 5,         // if (!...)
-  kPredicateNew = 1 << 6,    // if (Pu.new), if (p0.new)
-  kHintTaken = 1 << 7,       // :t
-  kNewValue = 1 << 8,        // reads a register or vector as Nt.new or Os.new
-  kCur = 1 << 9,             // Vd.cur: the rest of the packet reads the loaded value
-  kTmp = 1 << 10,            // Vd.tmp: likewise, and the register is not written
+  kConditional = 1 << 4,      // has an `if`
+  kNegated = 1 << 5,          // if (!...)
+  kPredicateNew = 1 << 6,     // if (Pu.new), if (p0.new)
+  kHintTaken = 1 << 7,        // :t
+  kNewValue = 1 << 8,         // reads a register or vector as Nt.new or Os.new
+  kCur = 1 << 9,              // Vd.cur: the rest of the packet reads the loaded value
+  kTmp = 1 << 10,             // Vd.tmp: likewise, and the register is not written
   kSubInstruction = 1 << 11,  // half of a duplex
   kSolo = 1 << 12,            // alone in its packet
   kFloat = 1 << 13,           // scalar floating point
@@ -84,13 +88,18 @@ enum Flag : uint32_t {
   kSetsOverflow = 1 << 18,   // may set the sticky overflow bit of USR
   kLatePredicate = 1 << 19,  // its predicate result is too late for .new
 
+  kNeedsExtender = 1 << 20,
+  kGather = 1 << 21,  // writes vtmp, for a .new store in the same packet
+  kAlu32 = 1 << 22,
+  kXtype = 1 << 23,
+
   // Limits on the rest of the packet.
-  kOnlyWithAluOrXtype = 1 << 20,
-  kNoSlot1Store = 1 << 21,
-  kSlot1AluOnly = 1 << 22,
-  kOnlyBranch = 1 << 23,  // no second branch, unless a flag below allows it
-  kMayBranchFirst = 1 << 24,
-  kMayBranchSecond = 1 << 25,
+  kOnlyWithAluOrXtype = 1 << 24,
+  kNoSlot1Store = 1 << 25,
+  kSlot1AluOnly = 1 << 26,
+  kBlocksSlot1 = 1 << 27,
+  kOnlyBranch = 1 << 28,
+  kLastBranch = 1 << 29,
 };
 
 enum class Addressing : uint8_t {
@@ -126,7 +135,7 @@ struct OpInfo {
   std::string_view name;    // "A2_addi"
   std::string_view syntax;  // "Rd = add(Rs,##s16)"; ## marks the extendable operand
   uint32_t fixed_mask;      // a word is this instruction if (word & fixed_mask) == fixed_bits
-  uint32_t fixed_bits;
+  uint32_t fixed_bits;      // a sub-instruction has its group above its 13 bits
   uint32_t flags;
   Unit unit;
   uint8_t slots;  // bit n: may issue in slot n

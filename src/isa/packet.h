@@ -31,6 +31,10 @@ RegisterSet Writes(const Instruction& instruction);
 // The registers that one operand names.
 RegisterSet RegistersOf(OperandKind kind, int32_t number);
 
+// The registers of an instruction that another may read as Nt.new or Os.new, indexed by the lowest
+// bit of that operand's field; -1 where there is none.
+std::array<int32_t, 2> NewValues(const Instruction& producer);
+
 // Instructions that issue together: all read, then all write.
 struct Packet {
   // Decoded packets are in address order, which is from the highest slot down. A duplex is two.
@@ -38,6 +42,7 @@ struct Packet {
   uint8_t count = 0;
   bool end_loop0 = false;
   bool end_loop1 = false;
+  bool mem_noshuf = false;  // a store comes before a load, which sees what it stored
 
   std::span<const Instruction> instructions() const { return {instruction.data(), count}; }
 

@@ -18,4 +18,7 @@ std::string ToText(const Packet& packet, uint32_t address = 0);
 // The packet at the start of `words`, legal or not; a word that does not decode is a ".word".
 std::string Disassemble(std::span<const uint32_t> words, uint32_t address = 0);
 
+// "v3": the first register of a set that is not empty.
+std::string FirstName(const RegisterSet& registers);
+
 }  // namespace hexkiln::isa

@@ -1,13 +1,18 @@
 // Register numbers, and sets of registers across all register files.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <string_view>
 
 namespace hexkiln::isa {
 
 inline constexpr int kSp = 29;
 inline constexpr int kFp = 30;
 inline constexpr int kLr = 31;
+
+// What a gather writes and `vmem(Rt+#s4) = vtmp.new` stores. It is in no RegisterSet.
+inline constexpr int kVtmp = 32;
 
 // Control registers, by their number in `Rd = Cs`.
 namespace control {
@@ -32,6 +37,13 @@ inline constexpr int kPktCountLo = 18;
 inline constexpr int kPktCountHi = 19;
 inline constexpr int kUtimerLo = 30;
 inline constexpr int kUtimerHi = 31;
+
+// Empty where the number is reserved.
+inline constexpr std::array<std::string_view, 32> kNames = {
+    "sa0",        "lc0",      "sa1",        "lc1",        "p3:0", "c5",  "m0",        "m1",
+    "usr",        "pc",       "ugp",        "gp",         "cs0",  "cs1", "upcyclelo", "upcyclehi",
+    "framelimit", "framekey", "pktcountlo", "pktcounthi", "",     "",    "",          "",
+    "",           "",         "",           "",           "",     "",    "utimerlo",  "utimerhi"};
 }  // namespace control
 
 // A bit per register. The control register p3:0 counts as the four predicates.

@@ -10,7 +10,7 @@ namespace hexkiln::isa {
 
 // True if there are words, slots and HVX pipes for all, and none forbids the company of another.
 // Looks only at `op` and `extended` and allocates nothing, so a scheduler may ask at every step.
-// Give branches, loads and stores in program order. An HMX activation or weight may still lack
+// Give branches and stores in program order. An HMX activation or weight may still lack
 // its partner, whose slot and word are kept free.
 bool FitsPacket(std::span<const Instruction> instructions);
 
