@@ -94,7 +94,8 @@ void Datapath::Accumulate(const Multiply& multiply, const MultiplyData& data) {
     const int first = tile == 0 ? multiply.first_channel : 0;
     const int end = tile == multiply.depth_tiles - 1 ? multiply.end_channel : kChannels;
     for (int other = 0; other < multiply.accumulators; ++other) {
-      const auto bytes = std::min<size_t>((end - first) * multiply.BytesPerChannel(), stream.size());
+      const auto bytes =
+          std::min<size_t>((end - first) * multiply.BytesPerChannel(), stream.size());
       const uint8_t* weights = WholeWeightTile(multiply, stream.first(bytes), first, scratch);
       stream = stream.subspan(bytes);
       if (half) {

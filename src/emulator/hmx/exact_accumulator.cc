@@ -35,7 +35,8 @@ Term DecodeFactor(uint16_t half) {
   return {(half & 0x8000) != 0 ? -magnitude : magnitude, std::max(field, 1) - 16};
 }
 
-// The adder's guess, from its operands alone, at the redundant sign bits of a + b. It may be one off.
+// The adder's guess, from its operands alone, at the redundant sign bits of a + b. It may be one
+// off.
 int AnticipateLeadingZeros(uint32_t a, uint32_t b, int width) {
   const uint32_t propagate_above = (a ^ b) >> 1;
   const uint32_t ones = a & b;

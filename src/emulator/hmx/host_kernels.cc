@@ -12,7 +12,8 @@ namespace {
 void MultiplyHalves(const uint8_t* activation, const uint8_t* weights, float* sums) {
   float weight[kChannels][kColumns];
   for (int k = 0; k < kChannels; ++k) {
-    for (int c = 0; c < kColumns; ++c) weight[k][c] = DecodeHalf(LoadHalf(weights, HalfIndex(k, c)));
+    for (int c = 0; c < kColumns; ++c)
+      weight[k][c] = DecodeHalf(LoadHalf(weights, HalfIndex(k, c)));
   }
   for (int row = 0; row < kHalfRows; row += 2) {
     float even[kColumns] = {};

@@ -29,11 +29,12 @@ uint32_t Convert(int64_t accumulated, const IntegerBias& bias, IntegerConversion
   constexpr int kBits = kBytes * kBitsPerByte;
   constexpr int64_t kLargest = (int64_t{1} << kBits) - 1;
   const int64_t sum = accumulated + bias.input;
-  const int64_t shaped = ApplyShape(sum, Narrow(sum, bias.exponent, kBits), bias, conversion.sticky);
+  const int64_t shaped =
+      ApplyShape(sum, Narrow(sum, bias.exponent, kBits), bias, conversion.sticky);
   // Halfwords have no zero point: its bits extend the multiplier, and only the half remains.
-  const int64_t scaled =
-      kBytes == 1 ? (shaped * bias.multiplier >> 12) + bias.offset
-                  : (shaped * (bias.multiplier << 8 | bias.offset >> 4) >> 20) + (bias.offset & 8) * 16;
+  const int64_t scaled = kBytes == 1 ? (shaped * bias.multiplier >> 12) + bias.offset
+                                     : (shaped * (bias.multiplier << 8 | bias.offset >> 4) >> 20) +
+                                           (bias.offset & 8) * 16;
   const int64_t limited = conversion.saturate ? std::clamp<int64_t>(scaled, 0, kLargest) : scaled;
   return (limited & kLargest) >> (4 * kBytes);
 }

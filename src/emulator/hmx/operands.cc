@@ -8,7 +8,6 @@ namespace hexkiln::emulator::hmx {
 namespace {
 
 constexpr uint32_t kFieldMask = kTileBytes - 1;
-constexpr uint32_t kNegateBit = 1 << 5;
 
 // The low eleven bits of a register address a byte of a tile, and so name a row and a channel.
 int RowField(uint32_t value, ByteLayout layout) {
@@ -42,8 +41,8 @@ int Multiply::ChannelsDone() const {
   return (TilesDone() - 1) * kChannels + last_end - first_channel;
 }
 
-Multiply DecodeMultiply(ActivationForm activation_form, Registers activation,
-                        WeightForm weight_form, Registers weight, target::Arch arch) {
+Multiply DecodeMultiply(ActivationForm activation_form, Arguments activation,
+                        WeightForm weight_form, Arguments weight, target::Arch arch) {
   const ByteLayout layout = activation_form.layout;
   const bool half = weight_form.element == Element::kHalf;
   const int row_bits = half ? 62 : 63;
@@ -64,9 +63,10 @@ Multiply DecodeMultiply(ActivationForm activation_form, Registers activation,
       .second_tile = tile + distance,
       .weights = weight.rs / kWeightVectorBytes * kWeightVectorBytes,
       // A range of 4 GiB would wrap to zero.
-      .weight_range_bytes = (std::min<uint32_t>(weight.rt, INT32_MAX) | (kWeightVectorBytes - 1)) + 1,
+      .weight_range_bytes =
+          (std::min<uint32_t>(weight.rt, INT32_MAX) | (kWeightVectorBytes - 1)) + 1,
       .accumulators = weight_form.deep ? 2 : 1,
-      .negate = half && (weight.rs & kNegateBit) != 0,
+      .negate = half && (weight.rs & kNegateWeights) != 0,
   };
 }
 

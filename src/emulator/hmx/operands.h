@@ -27,13 +27,16 @@ struct WeightForm {
   bool deep = false;  // 64 columns: each K-tile has weights for both accumulators
 };
 
-struct Registers {
+struct Arguments {
   uint32_t rs;
   uint32_t rt;
 };
 
-// The unit drops what exceeds its work budget. onnxsim and ggml found 32 fp16 tiles to be the limit.
+// The unit drops what exceeds its work budget. onnxsim and ggml found 32 fp16 tiles to be the
+// limit.
 inline constexpr int kMaxDepthTiles = 32;
+// In the address of fp16 weights.
+inline constexpr uint32_t kNegateWeights = 1 << 5;
 
 // One activation instruction with its weight instruction.
 struct Multiply {
@@ -63,7 +66,7 @@ struct Multiply {
   uint32_t WeightBytesNeeded() const { return ChannelsDone() * BytesPerChannel() * accumulators; }
 };
 
-Multiply DecodeMultiply(ActivationForm activation_form, Registers activation,
-                        WeightForm weight_form, Registers weight, target::Arch arch);
+Multiply DecodeMultiply(ActivationForm activation_form, Arguments activation,
+                        WeightForm weight_form, Arguments weight, target::Arch arch);
 
 }  // namespace hexkiln::emulator::hmx

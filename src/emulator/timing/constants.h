@@ -1,8 +1,8 @@
 // The constants of the cycle model. Times are core cycles unless their name says otherwise.
 //
 // The defaults describe the SM8550; socs.cc has what differs on other chips. Each value names its
-// source in brackets, which docs/cycle-model.md lists, or is marked as assumed. A value changes only
-// with a source, in a commit of its own.
+// source in brackets, which docs/cycle-model.md lists, or is marked as assumed. A value changes
+// only with a source, in a commit of its own.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,7 @@
 namespace hexkiln::emulator {
 
 struct CoreTiming {
-  double mhz = 1478.4;  // at the highest corner, and until a vote changes it [Kokoro]
+  double mhz = 1478.4;        // at the highest corner, and until a vote changes it [Kokoro]
   double turbo_mhz = 1401.6;  // [Kokoro]
   double unvoted_mhz = 790;   // assumed: as on the SM8475
   double lowest_mhz = 298;  // with votes but none for the clock: 2.65 times slower again [npu-open]

@@ -1,12 +1,13 @@
-// What differs from the SM8550 on other chips. Whatever a set leaves alone is assumed to be the same.
+// What differs from the SM8550 on other chips. Whatever a set leaves alone is assumed to be the
+// same.
 #include "emulator/timing/constants.h"
 
 namespace hexkiln::emulator {
 namespace {
 
 // For a chip of which nothing is published: the worst that is published of any recent one.
-constexpr double kSlowestCallUs = 350;     // Snapdragon X Plus [npu-open]
-constexpr double kSlowestDdrGbPerS = 27;   // the SM8550's worst run [Kokoro]
+constexpr double kSlowestCallUs = 350;        // Snapdragon X Plus [npu-open]
+constexpr double kSlowestDdrGbPerS = 27;      // the SM8550's worst run [Kokoro]
 constexpr double kSlowestReadOutCycles = 17;  // SA8650 [tilelang]
 
 Timing Qcs6490() {
