@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/result.h"
+
 namespace hexkiln::graph {
 
 // Numbered as ONNX numbers them.
@@ -21,7 +23,12 @@ enum class DataType : uint8_t {
   kBool = 9,
   kFloat16 = 10,
   kFloat64 = 11,
+  kUint32 = 12,
+  kUint64 = 13,
 };
+
+// kUnknown for a number that is not listed above.
+DataType TypeFromOnnx(int64_t number);
 
 // "float32", as NumPy names it.
 std::string_view TypeName(DataType type);
@@ -35,6 +42,13 @@ using Shape = std::vector<int64_t>;
 inline constexpr int64_t kDynamic = -1;
 
 int64_t ElementCount(std::span<const int64_t> shape);
+
+inline constexpr size_t kMaxRank = 64;
+inline constexpr int64_t kMaxElements = int64_t{1} << 48;
+
+// The size of a dense tensor. For shapes from outside: it checks the type, signs and limits.
+Result<size_t> TensorBytes(DataType type, std::span<const int64_t> shape);
+Status CheckTensorBytes(DataType type, std::span<const int64_t> shape, size_t bytes);
 
 // "1x128", "?x384" or "scalar".
 std::string ShapeText(std::span<const int64_t> shape);
