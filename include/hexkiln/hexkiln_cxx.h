@@ -1,0 +1,142 @@
+// hexkiln.h for C++20: ownership, containers and exceptions. Header-only.
+#pragma once
+
+#include <exception>
+#include <map>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "hexkiln/hexkiln.h"
+
+namespace hexkiln::runtime {
+
+class Exception : public std::runtime_error {
+ public:
+  Exception(HexkilnStatus status, const std::string& message)
+      : std::runtime_error(message), status_(status) {}
+  HexkilnStatus status() const { return status_; }
+
+ private:
+  HexkilnStatus status_;
+};
+
+using Options = std::map<std::string, std::string>;
+
+struct Device {
+  explicit Device(const HexkilnDevice& c)
+      : name(c.name),
+        soc(c.soc),
+        product(c.product),
+        arch(c.arch),
+        vtcm_mb(c.vtcm_mb),
+        emulated(c.emulated != 0) {}
+
+  std::string name;
+  std::string soc;
+  std::string product;
+  std::string arch;
+  int vtcm_mb;
+  bool emulated;
+};
+
+namespace detail {
+
+inline void Check(HexkilnStatus status) {
+  if (status != HEXKILN_OK) throw Exception(status, HexkilnLastError());
+}
+
+inline std::vector<HexkilnOption> List(const Options& options) {
+  std::vector<HexkilnOption> list;
+  for (const auto& [key, value] : options) list.push_back({key.c_str(), value.c_str()});
+  list.push_back({});
+  return list;
+}
+
+// Lends a C++ callable to a C function, and keeps what it throws until that has returned.
+template <class Callable>
+struct Callback {
+  template <class Return, class... Args>
+  static Return Call(void* user, Args... args) noexcept {
+    Callback& self = *static_cast<Callback*>(user);
+    try {
+      return self.callable(args...);
+    } catch (...) {
+      self.thrown = std::current_exception();
+      return Return();
+    }
+  }
+
+  void Finish(HexkilnStatus status) const {
+    if (thrown) std::rethrow_exception(thrown);
+    Check(status);
+  }
+
+  Callable callable;
+  std::exception_ptr thrown = nullptr;
+};
+
+template <class Callable>
+Callback(Callable) -> Callback<Callable>;
+
+}  // namespace detail
+
+// By part.
+inline std::map<std::string, std::string> Paths() {
+  std::map<std::string, std::string> paths;
+  detail::Callback visit{[&](const char* part, const char* path) { paths[part] = path; }};
+  visit.Finish(HexkilnListPaths(decltype(visit)::Call, &visit));
+  return paths;
+}
+
+inline std::vector<Device> Devices() {
+  std::vector<Device> devices;
+  detail::Callback visit{[&](const HexkilnDevice* device) { devices.emplace_back(*device); }};
+  visit.Finish(HexkilnListDevices(decltype(visit)::Call, &visit));
+  return devices;
+}
+
+inline Device SelectDevice(const Options& options) {
+  std::vector<Device> devices;
+  detail::Callback visit{[&](const HexkilnDevice* device) { devices.emplace_back(*device); }};
+  visit.Finish(HexkilnSelectDevice(detail::List(options).data(), decltype(visit)::Call, &visit));
+  return devices.at(0);
+}
+
+// The reason for each node that the driver cannot run, by the node's index.
+inline std::map<size_t, std::string> Refusals(const HexkilnGraph& graph, const Options& options) {
+  std::map<size_t, std::string> refusals;
+  detail::Callback visit{[&](size_t node, const char* reason) { refusals[node] = reason; }};
+  visit.Finish(
+      HexkilnCheckGraph(&graph, detail::List(options).data(), decltype(visit)::Call, &visit));
+  return refusals;
+}
+
+class Model {
+ public:
+  Model(const HexkilnGraph& graph, const Options& options) {
+    HexkilnModel* model = nullptr;
+    detail::Check(HexkilnCreateModel(&graph, detail::List(options).data(), &model));
+    model_.reset(model);
+  }
+
+  // `allocate` is `void*(size_t index, const HexkilnTensor& output)`.
+  template <class Allocate>
+  HexkilnRunStats Run(std::span<const HexkilnTensor> inputs, Allocate&& allocate) const {
+    HexkilnRunStats stats{};
+    stats.struct_size = sizeof stats;
+    detail::Callback call{
+        [&](size_t index, const HexkilnTensor* output) { return allocate(index, *output); }};
+    call.Finish(HexkilnRunModel(model_.get(), inputs.data(), inputs.size(), decltype(call)::Call,
+                                &call, &stats));
+    return stats;
+  }
+
+ private:
+  std::unique_ptr<HexkilnModel, decltype(&HexkilnDestroyModel)> model_{nullptr,
+                                                                       HexkilnDestroyModel};
+};
+
+}  // namespace hexkiln::runtime

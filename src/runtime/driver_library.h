@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+
+#include "base/result.h"
+#include "base/shared_library.h"
+#include "hexkiln/driver.h"
+
+namespace hexkiln::runtime {
+
+struct DriverLibrary {
+  std::filesystem::path path;
+  SharedLibrary library;
+  HexkilnDriver functions;  // null where the driver is too old to have one
+};
+
+// The driver beside this library, loaded on first use and kept. A failure is tried anew each time.
+Result<const DriverLibrary*> LoadDriver();
+
+}  // namespace hexkiln::runtime
