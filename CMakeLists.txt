@@ -6,16 +6,18 @@ set(HEXKILN_SANITIZE "" CACHE STRING "Sanitizers for host code, as given to -fsa
 
 include(cmake/Targets.cmake)
 include(cmake/Skel.cmake)
+include(cmake/SharedLibrary.cmake)
 
 # A layer may use only those before it; tools/check_layers.py holds the exact rules.
 set(HEXKILN_LAYERS base target fastrpc idl isa protocol skel emulator jit kernels graph compiler
-                   driver runtime ep doctor cli)
+                   driver runtime ep host doctor cli)
 file(GLOB present CONFIGURE_DEPENDS src/*/CMakeLists.txt tests/*/CMakeLists.txt bench/CMakeLists.txt)
 foreach(layer IN LISTS HEXKILN_LAYERS)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
     add_subdirectory(src/${layer})
   endif()
 endforeach()
+add_subdirectory(python)
 
 if(HEXKILN_BUILD_TESTS)
   enable_testing()

@@ -9,7 +9,7 @@ SOURCE = Path(__file__).resolve().parent.parent / "src"
 # A layer may use those before it, unless a table below narrows that.
 LAYERS = (
     "base", "target", "fastrpc", "idl", "isa", "protocol", "skel", "emulator", "jit", "kernels",
-    "graph", "compiler", "driver", "runtime", "ep", "doctor", "cli",
+    "graph", "compiler", "driver", "runtime", "ep", "host", "doctor", "cli",
 )  # fmt: skip
 
 MAY_USE_ONLY = {
@@ -18,6 +18,7 @@ MAY_USE_ONLY = {
     "emulator": {"base", "target", "fastrpc", "isa"},  # knows nothing of what it runs
     "runtime": {"base"},  # knows no chip
     "ep": {"base", "graph"},  # reaches the rest through the public API
+    "host": {"base", "graph"},  # an application like any other
 }
 
 # Reached only through FastRPC.

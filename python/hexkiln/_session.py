@@ -1,0 +1,82 @@
+"""An ONNX Runtime session on the NPU, in one line."""
+
+import os
+import threading
+
+import onnxruntime as ort
+
+from hexkiln._plugin import OpenReport, Report, get_ep_name, get_library_path
+
+Model = str | os.PathLike[str] | bytes
+
+_registration = threading.Lock()
+
+
+def _ep_device(emulated: bool) -> ort.OrtEpDevice:
+    """One of the plugin's devices; the option `device` then selects the one to use."""
+
+    def offered() -> list[ort.OrtEpDevice]:
+        return [device for device in ort.get_ep_devices() if device.ep_name == get_ep_name()]
+
+    with _registration:
+        if offered():
+            return offered()[0]
+        # The suffix is ONNX Runtime's way to allow virtual devices.
+        name = "hexkiln.virtual" if emulated else "hexkiln"
+        ort.register_execution_provider_library(name, get_library_path())
+        if offered():
+            return offered()[0]
+        ort.unregister_execution_provider_library(name)
+    raise RuntimeError("this machine has no Qualcomm NPU; device='emulator' needs none")
+
+
+class Session(ort.InferenceSession):  # type: ignore[misc]
+    """An `onnxruntime.InferenceSession` that never moves to another provider after an error."""
+
+    def __init__(self, model: Model, options: ort.SessionOptions, report: OpenReport) -> None:
+        self._report = report
+        super().__init__(model, options, enable_fallback=False)
+
+    def report(self) -> Report:
+        """Where the nodes run, and the cost of the latest inference."""
+        return self._report.read()
+
+
+def session(
+    model: Model,
+    device: str | None = None,
+    *,
+    cpu_fallback: bool = True,
+    options: ort.SessionOptions | None = None,
+    **provider_options: str | int,
+) -> Session:
+    """Opens an ONNX model, given as a path or as bytes.
+
+    Args:
+        device: "npu", "emulator" or "emulator:SOC". By default $HEXKILN_DEVICE, else "npu".
+        cpu_fallback: Whether nodes that the NPU cannot run may stay on the CPU.
+        options: ONNX Runtime's own options. The provider is added to them, so they serve once.
+        provider_options: For example `vtcm_mb=2`.
+    """
+    if device is None:
+        device = os.environ.get("HEXKILN_DEVICE", "").strip() or "npu"
+    if options is None:
+        options = ort.SessionOptions()
+    elif options.has_providers():
+        raise ValueError("`options` already has a provider; give each session its own")
+    if not cpu_fallback:
+        options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+
+    report = OpenReport()
+    provider_options |= {"device": device, "report_id": report.id}
+    options.add_provider_for_devices(
+        [_ep_device(emulated=device.strip().lower() != "npu")],
+        {key: str(value) for key, value in provider_options.items()},
+    )
+    try:
+        return Session(model, options, report)
+    except Exception as error:
+        if not cpu_fallback:
+            for refusal in report.read().refusals:
+                error.add_note(f"the NPU cannot run {refusal}")
+        raise

@@ -1,0 +1,142 @@
+// The plugin's entry points, and the devices that it offers.
+#include <onnxruntime_env_config_keys.h>
+#include <onnxruntime_ep_device_ep_metadata_keys.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <mutex>
+
+#include "base/text.h"
+#include "ep/guard.h"
+#include "ep/provider.h"
+#include "hexkiln/ep.h"
+
+namespace hexkiln::ep {
+namespace {
+
+constexpr const char* kVendor = "Hexkiln";
+constexpr uint32_t kQualcommPciVendorId = 0x17cb;
+
+std::optional<runtime::Device> DeviceOfEnvironment() {
+  const char* name = std::getenv("HEXKILN_DEVICE");
+  if (name == nullptr || Trim(name).empty()) return std::nullopt;
+  try {
+    return runtime::SelectDevice({{"device", name}});
+  } catch (const runtime::Exception& error) {
+    throw runtime::Exception(error.status(), fmt::format("HEXKILN_DEVICE: {}", error.what()));
+  }
+}
+
+// The emulator is offered only on request, or a policy like PREFER_NPU would land on it unawares.
+std::vector<runtime::Device> OfferedDevices() {
+  std::vector<runtime::Device> devices;
+  if (auto asked = DeviceOfEnvironment(); asked && asked->emulated) devices.push_back(*asked);
+  const Ort::KeyValuePairs environment = Ort::GetEnvConfigEntries();
+  const char* allow_virtual = environment.GetValue(kOrtEnvAllowVirtualDevices);
+  const bool add_emulator =
+      devices.empty() && allow_virtual != nullptr && std::string_view(allow_virtual) == "1";
+
+  for (const runtime::Device& device : runtime::Devices()) {
+    if (!device.emulated) devices.push_back(device);
+  }
+  if (add_emulator) devices.push_back(runtime::SelectDevice({{"device", "emulator"}}));
+  return devices;
+}
+
+class Factory : public OrtEpFactory {
+ public:
+  // One for all registrations, since a session can combine only devices of the same factory.
+  static Factory& Get() {
+    static auto* const factory = new Factory;  // never freed: ONNX Runtime uses it during exit
+    return *factory;
+  }
+
+ private:
+  Factory() : OrtEpFactory{} {
+    ort_version_supported = ORT_API_VERSION;
+    GetName = [](const OrtEpFactory*) noexcept { return HEXKILN_EP_NAME; };
+    GetVendor = [](const OrtEpFactory*) noexcept { return kVendor; };
+    GetVendorId = [](const OrtEpFactory*) noexcept { return uint32_t{0}; };
+    GetVersion = [](const OrtEpFactory*) noexcept { return HexkilnVersion(); };
+    GetSupportedDevices = [](OrtEpFactory*, const OrtHardwareDevice* const*, size_t,
+                             OrtEpDevice** out, size_t capacity, size_t* count) noexcept {
+      return Guard([&] { *count = Get().Offer({out, capacity}); });
+    };
+    CreateEp = [](OrtEpFactory*, const OrtHardwareDevice* const*,
+                  const OrtKeyValuePairs* const* metadata, size_t, const OrtSessionOptions* session,
+                  const OrtLogger* logger, OrtEp** ep) noexcept {
+      return Guard([&] {
+        *ep = new Provider(Ort::GetApi().GetKeyValue(metadata[0], "device"), *session, *logger);
+      });
+    };
+    ReleaseEp = [](OrtEpFactory*, OrtEp* ep) noexcept { delete static_cast<Provider*>(ep); };
+
+    // Tensors are ordinary host memory. ONNX Runtime calls these without checking for null.
+    CreateAllocator = [](OrtEpFactory*, const OrtMemoryInfo*, const OrtKeyValuePairs*,
+                         OrtAllocator** allocator) noexcept -> OrtStatus* {
+      *allocator = nullptr;
+      return nullptr;
+    };
+    ReleaseAllocator = [](OrtEpFactory*, OrtAllocator*) noexcept {};
+    CreateDataTransfer = [](OrtEpFactory*, OrtDataTransferImpl** transfer) noexcept -> OrtStatus* {
+      *transfer = nullptr;
+      return nullptr;
+    };
+    IsStreamAware = [](const OrtEpFactory*) noexcept { return false; };
+  }
+
+  size_t Offer(std::span<OrtEpDevice*> out) {
+    const std::vector<runtime::Device> devices = OfferedDevices();
+    const size_t count = std::min(devices.size(), out.size());
+    for (size_t i = 0; i < count; ++i) {
+      const Ort::KeyValuePairs metadata(
+          {{"device", devices[i].name}, {"soc", devices[i].soc}, {"arch", devices[i].arch}});
+      Ort::ThrowOnError(
+          Ort::GetEpApi().CreateEpDevice(this, Hardware(devices[i]), metadata, nullptr, &out[i]));
+    }
+    return count;
+  }
+
+  // Made here, since ONNX Runtime does not discover a Hexagon NPU on Linux.
+  const OrtHardwareDevice* Hardware(const runtime::Device& device) {
+    const std::lock_guard lock(mutex_);
+    OrtHardwareDevice*& hardware = hardware_[device.name];
+    if (hardware != nullptr) return hardware;
+    Ort::KeyValuePairs metadata;
+    if (device.emulated) metadata.Add(kOrtHardwareDevice_MetadataKey_IsVirtual, "1");
+    Ort::ThrowOnError(Ort::GetEpApi().CreateHardwareDevice(
+        OrtHardwareDeviceType_NPU, device.emulated ? 0 : kQualcommPciVendorId, /*device_id=*/0,
+        device.emulated ? kVendor : "Qualcomm", metadata, &hardware));
+    return hardware;
+  }
+
+  std::mutex mutex_;
+  std::map<std::string, OrtHardwareDevice*> hardware_;  // by device name
+};
+
+}  // namespace
+
+extern "C" {
+
+HEXKILN_API OrtStatus* CreateEpFactories(const char* /*registered_name*/, const OrtApiBase* base,
+                                         const OrtLogger*, OrtEpFactory** factories,
+                                         size_t capacity, size_t* count) {
+  const OrtApi* api = base->GetApi(ORT_API_VERSION);
+  if (api == nullptr) {
+    const std::string message =
+        fmt::format(HEXKILN_EP_ERROR_PREFIX "the plugin needs ONNX Runtime 1.{} or later, not {}",
+                    ORT_API_VERSION, base->GetVersionString());
+    return base->GetApi(1)->CreateStatus(ORT_FAIL, message.c_str());
+  }
+  Ort::InitApi(api);
+  return Guard([&] {
+    *count = std::min<size_t>(capacity, 1);
+    if (capacity > 0) factories[0] = &Factory::Get();
+  });
+}
+
+HEXKILN_API OrtStatus* ReleaseEpFactory(OrtEpFactory*) { return nullptr; }
+
+}  // extern "C"
+
+}  // namespace hexkiln::ep

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <onnxruntime_cxx_api.h>
+
+#include <exception>
+#include <memory>
+#include <span>
+
+#include "ep/report.h"
+#include "hexkiln/hexkiln_cxx.h"
+
+namespace hexkiln::ep {
+
+// The execution provider of one session: it claims nodes, and turns each partition into a model.
+class Provider : public OrtEp {
+ public:
+  // `device` applies unless the options name another.
+  Provider(const char* device, const OrtSessionOptions& session, const OrtLogger& logger);
+
+ private:
+  void Configure(const char* device, const OrtSessionOptions& session);
+  void Claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo& claims);
+  void ClaimSupported(Ort::ConstGraph graph, OrtEpGraphSupportInfo& claims);
+  void Prepare(const OrtGraph** graphs, const OrtNode** fused, std::span<OrtNodeComputeInfo*> out);
+  void ThrowDeferred() const;
+
+  Ort::Logger logger_;
+  runtime::Options options_;
+  bool cpu_fallback_ = true;
+  std::shared_ptr<Report> report_ = std::make_shared<Report>();
+
+  // If GetCapability fails, ONNX Runtime carries on with the CPU alone, and if CreateEp fails, its
+  // Python package does. So their errors wait for Compile, which fails the session.
+  std::exception_ptr deferred_;
+};
+
+}  // namespace hexkiln::ep

@@ -1,0 +1,61 @@
+// The figures of one session; hexkiln/ep.h is how callers read them.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hexkiln/hexkiln_cxx.h"
+
+namespace hexkiln::ep {
+
+struct Refusal {
+  std::string node;
+  std::string op;
+  std::string reason;
+};
+
+// Safe to use from several threads.
+class Report {
+ public:
+  // The open report whose id is this text; null if there is none.
+  static std::shared_ptr<Report> Find(const std::string& id);
+
+  // Forgets any earlier session.
+  void Begin(const runtime::Device& device);
+
+  // ONNX Runtime asks about a graph again after it has expanded functions; the last answer counts.
+  void SetRefusals(const std::string& graph, std::vector<Refusal> refusals);
+  void AddPartition(size_t nodes);
+
+  // Where runs overlap, a partition's call counts towards whichever ends next.
+  void AddCall(const HexkilnRunStats& stats);
+  void EndRun();
+
+  std::string Json() const;
+
+ private:
+  struct Run {
+    int64_t rpc_calls = 0;
+    double dsp_us = 0;
+    double total_us = 0;
+  };
+
+  struct Figures {
+    std::string device;
+    bool modelled = false;
+    size_t nodes_npu = 0;
+    size_t partitions = 0;
+    std::map<std::string, std::vector<Refusal>> refusals;  // by graph
+    Run running;
+    Run latest;
+  };
+
+  mutable std::mutex mutex_;
+  Figures figures_;
+};
+
+}  // namespace hexkiln::ep
