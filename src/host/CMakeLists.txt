@@ -1,0 +1,2 @@
+hexkiln_library(host USES hexkiln_graph hexkiln_runtime)
+target_link_libraries(hexkiln_host PRIVATE nlohmann_json::nlohmann_json onnxruntime_headers)
