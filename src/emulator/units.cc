@@ -1,12 +1,13 @@
 // Joins the core to the units that execute everything but scalar instructions.
 #include "emulator/core/step.h"
+#include "emulator/hvx/handlers.h"
 
 namespace hexkiln::emulator {
 
 Handler FindUnitHandler(const isa::Instruction& instruction) {
   switch (isa::Info(instruction.op).unit) {
     case isa::Unit::kHvx:
-      return nullptr;
+      return hvx::FindHandler(instruction.op);
 
     case isa::Unit::kHmx:
       return nullptr;

@@ -30,6 +30,7 @@ struct Registers : ScalarRegisters {
   std::array<Vector, 32> v;
   std::array<Vector, 4> q;  // a byte per bit: 0 or 0xff
   Vector vtmp;              // what vgather leaves for `vmem(...) = vtmp.new`
+  Vector vtmp_mask;         // which of its bytes were gathered, as in q
   Vector tmp_load;          // what the packet's `Vd.tmp = vmem(...)` loaded, for vhist
   std::array<Vector, 24> spare_vectors;
 };

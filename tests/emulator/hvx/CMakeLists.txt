@@ -1,0 +1,1 @@
+hexkiln_test(hvx USES hexkiln_emulator_rig)
