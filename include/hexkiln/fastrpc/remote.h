@@ -212,9 +212,6 @@ void* remote_register_fd2(int fd, size_t size);
 int remote_register_dma_handle(int fd, uint32_t size);
 int remote_register_dma_handle_attr(int fd, uint32_t size, uint32_t attributes);
 
-/* On the DSP: the size that the host registered for a DMA handle. */
-int adsp_mmap_fd_getinfo(int fd, uint32_t* size);
-
 #ifdef __cplusplus
 }
 #endif
