@@ -27,3 +27,5 @@ function(hexkiln_fuzz name)
 endfunction()
 
 hexkiln_fuzz(decoder RUNS 20000 USES hexkiln_isa)
+hexkiln_fuzz(graph RUNS 5000 USES hexkiln_graph)
+hexkiln_fuzz(tensor_file RUNS 5000 USES hexkiln_host)
