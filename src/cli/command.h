@@ -35,6 +35,8 @@ class Command {
   virtual ~Command() = default;
   virtual std::vector<Argument> Arguments() = 0;
   virtual Result<Report> Run() = 0;
+
+  bool wants_json = false;  // for a report so large that only one form should be built
 };
 
 struct CommandInfo {

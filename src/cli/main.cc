@@ -54,7 +54,7 @@ Result<std::optional<Report>> ParseAndRun(int argc, char** argv) {
   for (const CommandInfo& info : AllCommands()) {
     auto& [parser, command] = commands.emplace_back(&Subcommand(app, info), info.create());
     for (const Argument& argument : command->Arguments()) Declare(*parser, argument);
-    parser->add_flag("--json", "Print one JSON object");
+    parser->add_flag("--json", command->wants_json, "Print one JSON object");
   }
 
   try {

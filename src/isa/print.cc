@@ -45,18 +45,12 @@ std::string OperandText(const OperandInfo& operand, int32_t value, bool extended
   return fmt::format("{}{}", extended && operand.extendable ? "##" : "#", wide);
 }
 
-std::string WordText(uint32_t word, uint32_t address) {
-  if ((word & kParseMask) != kParseDuplex) {
-    if (const auto instruction = DecodeWord(word)) return ToText(*instruction, address);
-  } else if (const auto halves = DecodeDuplex(word)) {
-    return ToText((*halves)[0]) + "; " + ToText((*halves)[1]);
-  }
-  return fmt::format(".word {:#010x}", word);
-}
-
 }  // namespace
 
 std::string ToText(const Instruction& instruction, uint32_t packet_address) {
+  if (instruction.op == Op::S2_allocframe && instruction.operands[0] == kSp) {
+    return fmt::format("allocframe(#{})", instruction.operands[1]);
+  }
   const OpInfo& info = Info(instruction.op);
   std::string text;
   size_t done = 0;
@@ -81,12 +75,25 @@ std::string ToText(const Packet& packet, uint32_t address) {
   for (int i = 0; i < packet.count; ++i) {
     text += (i == 0 ? "" : "; ") + ToText(packet.instruction[i], address);
   }
-  text += " }";
+  return text + " }" + Attributes(packet);
+}
+
+std::string Attributes(const Packet& packet) {
+  std::string text;
   if (packet.mem_noshuf) text += ":mem_noshuf";
   if (packet.end_loop0 || packet.end_loop1) text += ":endloop";
   if (packet.end_loop0) text += '0';
   if (packet.end_loop1) text += '1';
   return text;
+}
+
+std::string WordText(uint32_t word, uint32_t packet_address) {
+  if ((word & kParseMask) != kParseDuplex) {
+    if (const auto instruction = DecodeWord(word)) return ToText(*instruction, packet_address);
+  } else if (const auto halves = DecodeDuplex(word)) {
+    return ToText((*halves)[0]) + "; " + ToText((*halves)[1]);
+  }
+  return fmt::format(".word {:#010x}", word);
 }
 
 std::string Disassemble(std::span<const uint32_t> words, uint32_t address) {

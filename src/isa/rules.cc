@@ -38,6 +38,26 @@ Facts FactsOf(const Instruction& instruction) {
   return facts;
 }
 
+Failure WrittenTwice(const RegisterSet& registers) {
+  return BadInput("{} is written twice; a packet may write a register once", FirstName(registers));
+}
+
+// As in r1 = memw(r1++#4).
+Status CheckOwnWrites(const Facts& facts) {
+  RegisterSet written = facts.info->implicit_writes;
+  for (int i = 0; i < facts.info->operand_count; ++i) {
+    const OperandInfo& operand = facts.info->operand[i];
+    if (!operand.writes()) continue;
+    const RegisterSet next = RegistersOf(operand.kind, facts.instruction->operands[i]);
+    if (!(written & next).empty()) return WrittenTwice(written & next);
+    written |= next;
+  }
+  if (const RegisterSet fixed = written & kReadOnly; !fixed.empty()) {
+    return BadInput("{} is read-only", FirstName(fixed));
+  }
+  return {};
+}
+
 Status CheckWritesOfPair(const Facts& a, const Facts& b) {
   RegisterSet both = a.writes & b.writes;
   if (!a.WritesPredicateLate() && !b.WritesPredicateLate()) both.p = 0;
@@ -45,9 +65,7 @@ Status CheckWritesOfPair(const Facts& a, const Facts& b) {
   const bool exclusive = a.guard.predicate >= 0 && b.guard.predicate >= 0 && a.guard != b.guard;
   if (exclusive) both = {};
   if (a.IsTransferToControl() && b.info->Is(kSetsOverflow)) both |= a.writes & kUsr;
-  if (!both.empty()) {
-    return BadInput("{} is written twice; a packet may write a register once", FirstName(both));
-  }
+  if (!both.empty()) return WrittenTwice(both);
   const int accumulator = b.info->Find('x');
   if (accumulator != kNoOperand) {
     const RegisterSet lost = a.temporary & RegistersOf(b.info->operand[accumulator].kind,
@@ -120,9 +138,7 @@ Status CheckPacket(const Packet& packet) {
     flags |= facts.info->flags;
     sub_instructions += facts.info->Is(kSubInstruction);
     if (facts.info->op == Op::A4_ext) return BadInput("set `extended` instead of adding an immext");
-    if (const RegisterSet fixed = facts.writes & kReadOnly; !fixed.empty()) {
-      return BadInput("{} is read-only", FirstName(fixed));
-    }
+    HK_TRY(CheckOwnWrites(facts));
     for (const Facts& other : all) {
       if (&other != &facts) HK_TRY(CheckWritesOfPair(facts, other));
     }

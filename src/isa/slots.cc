@@ -63,7 +63,7 @@ struct Census {
       stores += info->Is(kStore);
       low_slot_only += info->slots <= (kSlot0 | kSlot1);
       vector_loads += info->unit == Unit::kHvx && info->Is(kLoad);
-      temporaries += info->Is(kTmp);
+      temporaries += info->Is(kTmp | kGather);
       sub_instructions += info->Is(kSubInstruction);
       neither_alu_nor_xtype += !info->Is(kAlu32 | kXtype) || info->Is(kFloat);
     }
@@ -80,7 +80,7 @@ std::string_view BrokenCompanyRule(Infos infos, const Census& census) {
     return "a locked access, barrier or l2fetch may share a packet only with integer arithmetic";
   }
   if (census.vector_loads > 1) return "a packet may hold one vector load";
-  if (census.temporaries > 1) return "a packet may hold one .tmp destination";
+  if (census.temporaries > 1) return "a packet may hold one gather or .tmp destination";
   if (census.branches > 2) return "a packet may hold two branches";
   if (census.branches == 2) {
     if (census.Has(kOnlyBranch)) {
