@@ -1,5 +1,7 @@
 // Joins the core to the units that execute everything but scalar instructions.
 #include "emulator/core/step.h"
+#include "emulator/dma/instructions.h"
+#include "emulator/hmx/instructions.h"
 #include "emulator/hvx/handlers.h"
 
 namespace hexkiln::emulator {
@@ -10,10 +12,10 @@ Handler FindUnitHandler(const isa::Instruction& instruction) {
       return hvx::FindHandler(instruction.op);
 
     case isa::Unit::kHmx:
-      return nullptr;
+      return hmx::FindHandler(instruction.op);
 
     case isa::Unit::kDma:
-      return nullptr;
+      return dma::FindHandler(instruction.op);
 
     case isa::Unit::kScalar:
       break;

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "emulator/core/step.h"
+
+namespace hexkiln::emulator::hmx {
+
+// Null for an instruction that is not emulated.
+Handler FindHandler(isa::Op op);
+
+}  // namespace hexkiln::emulator::hmx
