@@ -29,6 +29,31 @@ size_t PrintableLength(std::string_view text) {
   return valid && !reorders ? length : 0;
 }
 
+void AppendUtf8(std::string& text, uint32_t code) {
+  const int extra = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  constexpr uint8_t kLead[] = {0, 0xc0, 0xe0, 0xf0};
+  text += static_cast<char>(kLead[extra] | code >> (6 * extra));
+  for (int i = extra - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> (6 * i) & 0x3f));
+}
+
+std::string FromUtf16(std::string_view bytes, bool big_endian) {
+  const auto unit = [&](size_t at) -> uint32_t {
+    if (at + 1 >= bytes.size()) return 0;
+    return static_cast<uint8_t>(bytes[at + !big_endian]) << 8 |
+           static_cast<uint8_t>(bytes[at + big_endian]);
+  };
+  std::string text;
+  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
+    uint32_t code = unit(at);
+    if (code >> 10 == 0x36 && unit(at + 2) >> 10 == 0x37) {  // a surrogate pair
+      at += 2;
+      code = 0x10000 + ((code & 0x3ff) << 10 | (unit(at) & 0x3ff));
+    }
+    AppendUtf8(text, code);
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string_view Trim(std::string_view text) {
@@ -46,6 +71,25 @@ std::vector<std::string_view> Split(std::string_view text, char separator) {
   }
   fields.push_back(text);
   return fields;
+}
+
+std::string DecodeText(std::string_view bytes) {
+  std::string converted;
+  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
+    converted = FromUtf16(bytes, bytes[0] == '\xfe');
+    bytes = converted;
+  }
+  constexpr std::string_view kBom = "\xef\xbb\xbf";
+  while (bytes.starts_with(kBom)) bytes.remove_prefix(kBom.size());
+
+  std::string text;
+  text.reserve(bytes.size());
+  char previous = 0;
+  for (const char c : bytes) {
+    if (c != '\n' || previous != '\r') text += c == '\r' ? '\n' : c;
+    previous = c;
+  }
+  return text;
 }
 
 std::string ToLower(std::string_view text) {

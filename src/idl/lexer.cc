@@ -12,13 +12,11 @@ constexpr std::string_view kPairs[] = {"::", "<<", ">>", "<=", ">=", "==", "!=",
 
 bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 bool IsLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
-bool IsLineEnd(char c) { return c == '\n' || c == '\r'; }
+bool IsLineEnd(char c) { return c == '\n'; }
 
 class Lexer {
  public:
-  explicit Lexer(const SourceFile& file) : rest_(file.text), where_{&file} {
-    if (rest_.starts_with("\xEF\xBB\xBF")) rest_.remove_prefix(3);
-  }
+  explicit Lexer(const SourceFile& file) : rest_(file.text), where_{&file} {}
 
   Result<Token> Next() {
     Token token{.starts_line = std::exchange(first_, false)};
@@ -37,7 +35,7 @@ class Lexer {
 
   void Advance(size_t count) {
     for (; count > 0; --count, rest_.remove_prefix(1)) {
-      const bool ends_line = At(0) == '\n' || (At(0) == '\r' && At(1) != '\n');
+      const bool ends_line = IsLineEnd(At(0));
       where_.line += ends_line ? 1 : 0;
       where_.column = ends_line ? 1 : where_.column + 1;
     }
@@ -49,7 +47,7 @@ class Lexer {
     size_t end = 1;
     while (At(end) == ' ' || At(end) == '\t') ++end;
     if (!IsLineEnd(At(end))) return false;
-    Advance(end + (At(end) == '\r' && At(end + 1) == '\n' ? 2 : 1));
+    Advance(end + 1);
     return true;
   }
 
@@ -63,7 +61,7 @@ class Lexer {
         while (!rest_.empty() && !IsLineEnd(At(0))) {
           if (!SkipContinuation()) Advance(1);
         }
-      } else if (std::string_view(" \t\v\f\r\n").find(At(0)) != std::string_view::npos) {
+      } else if (std::string_view(" \t\v\f\n").find(At(0)) != std::string_view::npos) {
         token.starts_line |= IsLineEnd(At(0));
         Advance(1);
       } else if (!SkipContinuation()) {

@@ -15,7 +15,7 @@ inline constexpr int kMaxNesting = 64;
 
 struct SourceFile {
   std::string path;
-  std::string text;
+  std::string text;         // as DecodeText gives it
   std::string included_as;  // the main file's #include that led here; empty for that file itself
 };
 

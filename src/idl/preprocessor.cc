@@ -38,6 +38,7 @@ Result<std::vector<Token>> Preprocessor::Run(const std::filesystem::path& path) 
 
 // Returns the file's kEnd.
 Result<Token> Preprocessor::Process(SourceFile source, int depth) {
+  source.text = DecodeText(source.text);
   const SourceFile& file = files_.emplace_back(std::move(source));
   source_bytes_ += file.text.size();
   if (source_bytes_ > kMaxSourceBytes) {

@@ -25,6 +25,8 @@ constexpr std::string_view kTakenNames =
     "size_t offsetof malloc free remote_arg remote_buf remote_handle remote_dma_handle _wchar_t "
     "_cstring1_t _wstring1_t _h _uri _scalars _args _result _request _blocks _p AEE_SUCCESS";
 
+bool IsGeneratedName(const std::string& name) { return ToLower(name).starts_with("hkrpc_"); }
+
 const Symbol* FindWithin(const Scope* scope, std::string_view name) {
   for (; scope != nullptr; scope = scope->base) {
     if (const auto found = scope->symbols.find(name); found != scope->symbols.end()) {
@@ -97,7 +99,7 @@ Result<std::string> Scopes::ClaimCName(const Token& name, Use use) {
   if (c_name.size() > kMaxCNameBytes) {
     return ErrorAt(name.where, "a name in C may have at most {} characters", kMaxCNameBytes);
   }
-  if (ToLower(c_name).starts_with("hkrpc_") || !c_names_.insert(c_name).second ||
+  if (IsGeneratedName(c_name) || !c_names_.insert(c_name).second ||
       (use == Use::kMacro && members_.contains(c_name))) {
     return ErrorAt(name.where, "'{}' would be {} in C, and that name is taken", name.text, c_name);
   }
@@ -109,6 +111,7 @@ Status Scopes::ClaimMemberName(const std::string& name, const Location& where) {
   if (macros_.contains(name)) {
     return ErrorAt(where, "'{}' is the name of a constant, which is a macro in C", name);
   }
+  if (IsGeneratedName(name)) return ErrorAt(where, "'{}' is kept for generated code", name);
   members_.insert(name);
   return {};
 }

@@ -14,11 +14,11 @@ typedef struct {
   remote_arg args[3 * HKRPC_MAX_BUFFERS + HKRPC_MAX_HANDLES];
 } hkrpc_call;
 
-static inline remote_arg* hkrpc_append(hkrpc_call* call, int part) {
+static inline remote_arg* hkrpc_append(hkrpc_call* call, uint32_t part) {
   return &call->args[part * HKRPC_MAX_BUFFERS + call->counts[part]++];
 }
 
-static inline int hkrpc_send(hkrpc_call* call, int part, char* data, uint32_t count,
+static inline int hkrpc_send(hkrpc_call* call, uint32_t part, char* data, uint32_t count,
                              uint32_t size) {
   HKRPC_REQUIRE((data || count == 0) && (uint64_t)count * size <= UINT32_MAX);
   if (call->counts[part] == HKRPC_MAX_BUFFERS) return AEE_EUNSUPPORTED;
@@ -89,7 +89,7 @@ static inline int hkrpc_pack(hkrpc_call* call, const hkrpc_layout* layout, const
     const hkrpc_field* field = &layout->fields[i];
     const char* value = native + field->native_at;
     if (field->kind == HKRPC_DMA) {
-      const int part = field->mode == HKRPC_IN ? HKRPC_IN_HANDLES : HKRPC_OUT_HANDLES;
+      const uint32_t part = field->mode == HKRPC_IN ? HKRPC_IN_HANDLES : HKRPC_OUT_HANDLES;
       HKRPC_COPY(&hkrpc_append(call, part)->dma, value, sizeof(remote_dma_handle));
     } else if (field->kind != HKRPC_VALUE) {
       HKRPC_TRY(hkrpc_pack_buffer(call, field, value, in + field->in_at));
