@@ -48,8 +48,14 @@ class RunCommand : public Command {
     return {
         {"MODEL", &model_, "An .onnx file", true},
         {"--device", &device_, "npu, emulator or emulator:SOC; see `hexkiln devices`"},
-        {"--input", &inputs_.files, "NAME=FILE, a .npy, .pb or .raw file"},
-        {"--shape", &inputs_.shapes, "NAME=1x128: seeded random data, or a .raw file's shape"},
+        {.name = "--input",
+         .value = &inputs_.files,
+         .help = "NAME=FILE, a .npy, .pb or .raw file",
+         .pairs = true},
+        {.name = "--shape",
+         .value = &inputs_.shapes,
+         .help = "NAME=1x128: seeded random data, or a .raw file's shape",
+         .pairs = true},
         {"--output-dir", &output_dir_, "Write each output to <name>.npy in this folder"},
         {"--no-cpu-fallback", &no_cpu_fallback_, "Fail unless every node runs on the NPU"},
     };

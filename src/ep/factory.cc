@@ -17,6 +17,12 @@ namespace {
 constexpr const char* kVendor = "Hexkiln";
 constexpr uint32_t kQualcommPciVendorId = 0x17cb;
 
+const OrtApiBase* ort_base = nullptr;
+
+int OrtMinorVersion() {
+  return std::stoi(std::string(Split(ort_base->GetVersionString(), '.').at(1)));
+}
+
 std::optional<runtime::Device> DeviceOfEnvironment() {
   const char* name = std::getenv("HEXKILN_DEVICE");
   if (name == nullptr || Trim(name).empty()) return std::nullopt;
@@ -66,7 +72,8 @@ class Factory : public OrtEpFactory {
                   const OrtKeyValuePairs* const* metadata, size_t, const OrtSessionOptions* session,
                   const OrtLogger* logger, OrtEp** ep) noexcept {
       return Guard([&] {
-        *ep = new Provider(Ort::GetApi().GetKeyValue(metadata[0], "device"), *session, *logger);
+        *ep = new Provider(Ort::GetApi().GetKeyValue(metadata[0], "device"), *session, *logger,
+                           OrtMinorVersion());
       });
     };
     ReleaseEp = [](OrtEpFactory*, OrtEp* ep) noexcept { delete static_cast<Provider*>(ep); };
@@ -128,6 +135,7 @@ HEXKILN_API OrtStatus* CreateEpFactories(const char* /*registered_name*/, const 
                     ORT_API_VERSION, base->GetVersionString());
     return base->GetApi(1)->CreateStatus(ORT_FAIL, message.c_str());
   }
+  ort_base = base;
   Ort::InitApi(api);
   return Guard([&] {
     *count = std::min<size_t>(capacity, 1);

@@ -99,7 +99,9 @@ class Importer {
     graph::Value& value = graph().values[id];
     if (value.type != DataType::kUnknown && source.IsConstantInitializer()) {
       Ort::ConstValue tensor;
-      Ort::ThrowOnError(source.GetInitializer(tensor));
+      if (const Ort::Status status = source.GetInitializer(tensor); !status.IsOK()) {
+        Throw(BadInput("cannot read initializer '{}': {}", value.name, status.GetErrorMessage()));
+      }
       value.shape = tensor.GetTensorTypeAndShapeInfo().GetShape();
       value.constant = BytesOf(tensor);
     } else {
@@ -133,10 +135,8 @@ class Importer {
       if (auto value = Read(attribute)) {
         node.attributes.emplace(attribute.GetName(), *std::move(value));
       } else {
-        Refuse(
-            fmt::format("attribute '{}' is a graph, a list of strings or of another kind that "
-                        "is not supported",
-                        attribute.GetName()));
+        Refuse(fmt::format("attribute '{}' is not numbers, a string or a tensor",
+                           attribute.GetName()));
       }
     }
     return node;

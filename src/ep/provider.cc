@@ -63,8 +63,9 @@ Provider& Self(OrtEp* ep) { return *static_cast<Provider*>(ep); }
 
 }  // namespace
 
-Provider::Provider(const char* device, const OrtSessionOptions& session, const OrtLogger& logger)
-    : OrtEp{}, logger_(&logger) {
+Provider::Provider(const char* device, const OrtSessionOptions& session, const OrtLogger& logger,
+                   int ort_minor_version)
+    : OrtEp{}, logger_(&logger), ort_minor_version_(ort_minor_version) {
   ort_version_supported = ORT_API_VERSION;
   GetName = [](const OrtEp*) noexcept { return HEXKILN_EP_NAME; };
   GetCapability = [](OrtEp* ep, const OrtGraph* graph, OrtEpGraphSupportInfo* claims) noexcept {
@@ -125,21 +126,39 @@ void Provider::Claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo& claims) {
   }
 }
 
+// Why a claim in this graph would make ONNX Runtime fail the whole session; else null.
+const char* Provider::Obstacle(Ort::ConstGraph graph) const {
+  const Ort::ConstNode parent = graph.GetParentNode();
+  // It restarts the numbering of fused nodes with each graph and round, so their names clash
+  // (fixed by microsoft/onnxruntime pull request 27666).
+  if (ort_minor_version_ < 26 && (parent != nullptr || compiled_)) {
+    return "nested graphs and late expansions of functions need ONNX Runtime 1.26 or later";
+  }
+  // It expands this operator after asking, and then rejects the fused nodes in the body.
+  if (parent != nullptr && parent.GetOperatorType() == "SequenceMap") {
+    return "it is in the body of a SequenceMap";
+  }
+  return nullptr;
+}
+
 void Provider::ClaimSupported(Ort::ConstGraph graph, OrtEpGraphSupportInfo& claims) {
   ImportedGraph imported = Import(graph);
   std::map<size_t, std::string> reasons = std::move(imported.inexpressible);
   reasons.merge(runtime::Refusals(RuntimeGraph(imported.graph).get(), options_));
+  const char* obstacle = Obstacle(graph);
 
   std::vector<bool> taken(imported.sources.size());
   std::vector<Refusal> refusals;
   for (size_t i = 0; i < taken.size(); ++i) {
     // An owner is a provider listed before this one, or either of us in an earlier round.
     const std::string owner = imported.sources[i].GetEpName();
-    taken[i] = owner.empty() && !reasons.contains(i);
-    if (taken[i] || owner == HEXKILN_EP_NAME) continue;
+    if (owner == HEXKILN_EP_NAME) continue;
+    if (obstacle != nullptr) reasons.try_emplace(i, obstacle);
+    if (!owner.empty()) reasons.try_emplace(i, owner + " has taken it");
+    taken[i] = !reasons.contains(i);
+    if (taken[i]) continue;
 
     const graph::Node& node = imported.graph.nodes[i];
-    reasons.try_emplace(i, owner + " has taken it");
     refusals.push_back({node.name, node.op, reasons[i]});
     const std::string line =
         fmt::format("the NPU leaves node '{}' ({}): {}", node.name, node.op, reasons[i]);
@@ -158,6 +177,7 @@ void Provider::ClaimSupported(Ort::ConstGraph graph, OrtEpGraphSupportInfo& clai
 void Provider::Prepare(const OrtGraph** graphs, const OrtNode** fused,
                        std::span<OrtNodeComputeInfo*> out) {
   ThrowDeferred();
+  compiled_ = true;
   std::vector<std::unique_ptr<Kernel>> kernels;
   for (size_t i = 0; i < out.size(); ++i) {
     const graph::Graph graph = Import(Ort::ConstGraph(graphs[i]), Ort::ConstNode(fused[i]));

@@ -15,18 +15,22 @@ namespace hexkiln::ep {
 class Provider : public OrtEp {
  public:
   // `device` applies unless the options name another.
-  Provider(const char* device, const OrtSessionOptions& session, const OrtLogger& logger);
+  Provider(const char* device, const OrtSessionOptions& session, const OrtLogger& logger,
+           int ort_minor_version);
 
  private:
   void Configure(const char* device, const OrtSessionOptions& session);
   void Claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo& claims);
+  const char* Obstacle(Ort::ConstGraph graph) const;
   void ClaimSupported(Ort::ConstGraph graph, OrtEpGraphSupportInfo& claims);
   void Prepare(const OrtGraph** graphs, const OrtNode** fused, std::span<OrtNodeComputeInfo*> out);
   void ThrowDeferred() const;
 
   Ort::Logger logger_;
+  int ort_minor_version_;
   runtime::Options options_;
   bool cpu_fallback_ = true;
+  bool compiled_ = false;
   std::shared_ptr<Report> report_ = std::make_shared<Report>();
 
   // If GetCapability fails, ONNX Runtime carries on with the CPU alone, and if CreateEp fails, its
