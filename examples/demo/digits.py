@@ -38,4 +38,4 @@ def sample(count: int, seed: int) -> tuple[NDArray[np.float32], NDArray[np.int64
     """Images of 0, 1, ... 9, 0, 1, ..., and their labels."""
     rng = np.random.default_rng(seed)
     labels = np.arange(count) % 10
-    return np.stack([draw(digit, rng) for digit in labels]), labels
+    return np.stack([draw(int(digit), rng) for digit in labels]), labels

@@ -61,7 +61,8 @@ typedef void (*HexkilnVisitDevice)(void* user, const HexkilnDevice* device);
 // Visits this machine's NPU, if it has one, and then each emulated SoC.
 HEXKILN_API HexkilnStatus HexkilnListDevices(HexkilnVisitDevice visit, void* user);
 
-// Checks the options and visits the device that they select, without opening it.
+// Checks the options and visits the device that they select, without opening it. Gives
+// HEXKILN_UNSUPPORTED for "npu" on a machine that has none.
 HEXKILN_API HexkilnStatus HexkilnSelectDevice(const HexkilnOption* options,
                                               HexkilnVisitDevice visit, void* user);
 

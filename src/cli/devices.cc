@@ -10,9 +10,11 @@ class DevicesCommand : public Command {
 
   Result<Report> Run() override {
     const std::vector<runtime::Device> devices = HK_TRY(host::Devices());
-    const std::string chosen = HK_TRY(host::ChooseDevice("")).name;
+    // A wrong HEXKILN_DEVICE must not hide the right names.
+    const Result<runtime::Device> chosen = host::ChooseDevice("");
+    if (!chosen) Note("hexkiln: " + chosen.error().message);
     Report report;
-    report.json["default"] = chosen;
+    report.json["default"] = chosen ? Json(chosen->name) : Json();
     report.json["devices"] = Json::array();
     for (const runtime::Device& device : devices) {
       report.json["devices"].push_back({{"name", device.name},
@@ -21,7 +23,8 @@ class DevicesCommand : public Command {
                                         {"product", device.product},
                                         {"arch", device.arch},
                                         {"vtcm_mb", device.vtcm_mb}});
-      report.text += host::Describe(device) + (device.name == chosen ? ", the default\n" : "\n");
+      const bool is_default = chosen && chosen->name == device.name;
+      report.text += host::Describe(device) + (is_default ? ", the default\n" : "\n");
     }
     return report;
   }

@@ -23,9 +23,20 @@ int OrtMinorVersion() {
   return std::stoi(std::string(Split(ort_base->GetVersionString(), '.').at(1)));
 }
 
-std::optional<runtime::Device> DeviceOfEnvironment() {
-  const char* name = std::getenv("HEXKILN_DEVICE");
-  if (name == nullptr || Trim(name).empty()) return std::nullopt;
+// Not from runtime::Devices(), which would load the emulator into every host.
+std::optional<runtime::Device> RealNpu() {
+  try {
+    return runtime::SelectDevice({{"device", "npu"}});
+  } catch (const runtime::Exception& error) {
+    if (error.status() != HEXKILN_UNSUPPORTED) throw;
+    return std::nullopt;
+  }
+}
+
+std::optional<runtime::Device> EmulatorOfEnvironment() {
+  const char* variable = std::getenv("HEXKILN_DEVICE");
+  const std::string name(Trim(variable != nullptr ? variable : ""));
+  if (name.empty() || EqualsIgnoringCase(name, "npu")) return std::nullopt;
   try {
     return runtime::SelectDevice({{"device", name}});
   } catch (const runtime::Exception& error) {
@@ -33,19 +44,22 @@ std::optional<runtime::Device> DeviceOfEnvironment() {
   }
 }
 
+bool VirtualDevicesAllowed() {
+  const Ort::KeyValuePairs environment = Ort::GetEnvConfigEntries();
+  const char* allowed = environment.GetValue(kOrtEnvAllowVirtualDevices);
+  return allowed != nullptr && std::string_view(allowed) == "1";
+}
+
 // The emulator is offered only on request, or a policy like PREFER_NPU would land on it unawares.
+// A session uses the first device that it is given.
 std::vector<runtime::Device> OfferedDevices() {
   std::vector<runtime::Device> devices;
-  if (auto asked = DeviceOfEnvironment(); asked && asked->emulated) devices.push_back(*asked);
-  const Ort::KeyValuePairs environment = Ort::GetEnvConfigEntries();
-  const char* allow_virtual = environment.GetValue(kOrtEnvAllowVirtualDevices);
-  const bool add_emulator =
-      devices.empty() && allow_virtual != nullptr && std::string_view(allow_virtual) == "1";
-
-  for (const runtime::Device& device : runtime::Devices()) {
-    if (!device.emulated) devices.push_back(device);
+  if (const auto npu = RealNpu()) devices.push_back(*npu);
+  if (const auto named = EmulatorOfEnvironment()) {
+    devices.insert(devices.begin(), *named);
+  } else if (VirtualDevicesAllowed()) {
+    devices.push_back(runtime::SelectDevice({{"device", "emulator"}}));
   }
-  if (add_emulator) devices.push_back(runtime::SelectDevice({{"device", "emulator"}}));
   return devices;
 }
 
@@ -72,8 +86,8 @@ class Factory : public OrtEpFactory {
                   const OrtKeyValuePairs* const* metadata, size_t, const OrtSessionOptions* session,
                   const OrtLogger* logger, OrtEp** ep) noexcept {
       return Guard([&] {
-        *ep = new Provider(Ort::GetApi().GetKeyValue(metadata[0], "device"), *session, *logger,
-                           OrtMinorVersion());
+        const char* device = Ort::GetApi().GetKeyValue(metadata[0], "device");
+        *ep = std::make_unique<Provider>(device, *session, *logger, OrtMinorVersion()).release();
       });
     };
     ReleaseEp = [](OrtEpFactory*, OrtEp* ep) noexcept { delete static_cast<Provider*>(ep); };

@@ -150,8 +150,8 @@ class Importer {
     return id;
   }
 
-  void Refuse(std::string reason) {
-    result_.inexpressible.try_emplace(graph().nodes.size(), std::move(reason));
+  void Refuse(const std::string& reason) {
+    result_.inexpressible.try_emplace(graph().nodes.size(), reason);
   }
 
   ImportedGraph result_;

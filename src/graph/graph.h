@@ -46,7 +46,7 @@ struct Node {
 
   // The attribute if the node has it with that type, else `fallback`.
   template <class T>
-  T Get(std::string_view attribute, T fallback) const {
+  T Get(std::string_view attribute, const T& fallback) const {
     const auto found = attributes.find(attribute);
     const T* value = found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
     return value != nullptr ? *value : fallback;

@@ -17,8 +17,8 @@ Result<DriverLibrary> Open(const std::filesystem::path& path) {
   if (get == nullptr) return Failed("{} is not a Hexkiln driver", path.string());
   const HexkilnDriver* table = get(HEXKILN_DRIVER_ABI);
   if (table == nullptr || table->struct_size < kFirstTableBytes) {
-    return Unsupported("the driver {} lacks interface {}; install the one of Hexkiln {}",
-                       path.string(), HEXKILN_DRIVER_ABI, HexkilnVersion());
+    return Failed("the driver {} lacks interface {}; install the one of Hexkiln {}", path.string(),
+                  HEXKILN_DRIVER_ABI, HexkilnVersion());
   }
   std::memcpy(&driver.functions, table, std::min(table->struct_size, sizeof driver.functions));
   return driver;

@@ -54,6 +54,7 @@ Result<RunStats> Run(const HexkilnModel& model, std::span<const HexkilnTensor> i
     return BadInput("the model takes {} inputs, not {}", model.inputs.size(), inputs.size());
   }
   std::vector<graph::TensorView> views;
+  views.reserve(inputs.size());
   for (const graph::Value& declared : model.inputs) {
     views.push_back(
         HK_TRY(Within("input '" + declared.name + "'", View(inputs[views.size()], declared))));

@@ -47,7 +47,7 @@ Status Apply(const HexkilnOption& option, ModelOptions& options) {
 Status CheckPresent(const DeviceChoice& device) {
   if (!device.emulated()) {
     if (fastrpc::DetectNpu()) return {};
-    return Failed("this machine has no Qualcomm NPU; the device 'emulator' needs none");
+    return Unsupported("this machine has no Qualcomm NPU; the device 'emulator' needs none");
   }
   std::vector<std::string_view> parts;
   for (const DeviceChoice& present : HK_TRY(fastrpc::ListDevices())) {
