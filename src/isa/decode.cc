@@ -101,9 +101,9 @@ Status ResolveNewValue(Instruction& consumer, std::span<const Instruction> earli
     if (!IsNewValue(operand)) continue;
     const int field = ~consumer.operands[i];
     int distance = 0;
-    for (auto producer = earlier.rbegin(); producer != earlier.rend(); ++producer) {
-      if (CountsInDistance(operand, *producer) && ++distance == field >> 1) {
-        consumer.operands[i] = NewValuesFor(operand, *producer)[field & 1];
+    for (size_t at = earlier.size(); at-- > 0;) {
+      if (CountsInDistance(operand, earlier[at]) && ++distance == field >> 1) {
+        consumer.operands[i] = NewValuesFor(operand, earlier[at])[field & 1];
       }
     }
     if (consumer.operands[i] < 0) {

@@ -29,10 +29,11 @@ std::string Describe(const OperandInfo& operand) {
 uint32_t NewValueField(const OperandInfo& operand, int32_t number, const Guard& guard,
                        std::span<const Instruction> earlier) {
   uint32_t distance = 0;
-  for (auto producer = earlier.rbegin(); producer != earlier.rend(); ++producer) {
-    distance += CountsInDistance(operand, *producer);
-    if (Produces(*producer, operand, number) && GuardOf(*producer).Covers(guard)) {
-      return distance << 1 | (NewValues(*producer)[0] != number);
+  for (size_t at = earlier.size(); at-- > 0;) {
+    const Instruction& producer = earlier[at];
+    distance += CountsInDistance(operand, producer);
+    if (Produces(producer, operand, number) && GuardOf(producer).Covers(guard)) {
+      return distance << 1 | (NewValues(producer)[0] != number);
     }
   }
   return 0;  // CheckPacket has found a producer, and a consumer always comes last

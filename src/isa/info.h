@@ -27,7 +27,7 @@ enum class OperandKind : uint8_t {
   kImm,
 };
 
-enum class Access : uint8_t { kRead = 1, kWrite = 2, kReadWrite = 3 };
+enum class Access : uint8_t { kRead, kWrite, kReadWrite };
 
 struct OperandInfo {
   uint32_t field = 0;  // its bits in the word

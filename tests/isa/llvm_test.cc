@@ -132,8 +132,9 @@ Words MustEncode(const Packet& packet) {
 bool IsKnownToLlvm(const OpInfo& info) { return info.unit != Unit::kHmx; }
 
 // The assembler forms duplexes and compounds as it sees fit, so only the disassembler checks them.
+// A4_combineii is spelled like A2_combineii, which the assembler prefers.
 bool CanBeAskedFor(const OpInfo& info) {
-  return IsKnownToLlvm(info) && !info.Is(kSubInstruction) &&
+  return IsKnownToLlvm(info) && !info.Is(kSubInstruction) && info.op != Op::A4_combineii &&
          info.syntax.find(';') == std::string::npos;
 }
 
@@ -163,9 +164,7 @@ TEST(Llvm, SlowDisassemblesEveryRowAlike) {
 }
 
 TEST(Llvm, SlowAssemblesEveryRowAlike) {
-  // Its text is also that of A2_combineii, which the assembler prefers.
-  const std::vector<Packet> packets = PacketsForEveryRow(
-      [](const OpInfo& info) { return CanBeAskedFor(info) && info.op != Op::A4_combineii; });
+  const std::vector<Packet> packets = PacketsForEveryRow(CanBeAskedFor);
   const std::vector<Result<Words>> theirs = LlvmAssemble(packets);
   for (size_t i = 0; i < packets.size(); ++i) {
     ASSERT_TRUE(theirs[i]) << Source(packets[i]) << theirs[i].error().message;
@@ -232,19 +231,13 @@ TEST(Llvm, SlowDecodesRandomWordsAlike) {
 }
 
 std::vector<Packet> RandomPackets(int count) {
-  // Draws a kind first, so that rare kinds of instruction meet often.
-  std::map<std::tuple<int, HvxPipes, uint32_t>, std::vector<Op>> by_kind;
-  for (const Op op : test::OpsWhere(CanBeAskedFor)) {
-    const OpInfo& info = Info(op);
-    const uint32_t flags = info.flags & ~(kNegated | kHintTaken | kNeedsExtender);
-    if (op != Op::A4_combineii) by_kind[{info.slots, info.pipes, flags}].push_back(op);
-  }
+  const std::vector<std::vector<Op>> kinds = test::ByKind(test::OpsWhere(CanBeAskedFor));
   Random random(3);
   std::vector<Packet> packets(count);
   for (Packet& packet : packets) {
     const int registers = random() % 2 == 0 ? 4 : 32;
     const auto draw = [&] {
-      const std::vector<Op>& ops = std::next(by_kind.begin(), random() % by_kind.size())->second;
+      const std::vector<Op>& ops = kinds[random() % kinds.size()];
       return test::RandomInstruction(ops[random() % ops.size()], random, registers);
     };
     packet = test::WithCompanions(draw(), random);

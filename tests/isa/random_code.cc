@@ -74,6 +74,19 @@ Packet WithCompanions(const Instruction& instruction, Random& random) {
   return packet;
 }
 
+std::vector<std::vector<Op>> ByKind(const std::vector<Op>& ops) {
+  std::map<std::tuple<int, HvxPipes, uint32_t>, size_t> index;
+  std::vector<std::vector<Op>> kinds;
+  for (const Op op : ops) {
+    const OpInfo& info = Info(op);
+    const uint32_t flags = info.flags & ~(kNegated | kHintTaken | kNeedsExtender);
+    const auto [entry, is_new] = index.try_emplace({info.slots, info.pipes, flags}, kinds.size());
+    if (is_new) kinds.emplace_back();
+    kinds[entry->second].push_back(op);
+  }
+  return kinds;
+}
+
 Packet RandomPacketWith(Op op, Random& random) {
   Status status;
   for (int attempt = 0; attempt < 100; ++attempt) {

@@ -22,6 +22,10 @@ isa::Packet WithCompanions(const isa::Instruction& instruction, Random& random);
 // A legal packet around a random instance of `op`.
 isa::Packet RandomPacketWith(isa::Op op, Random& random);
 
+// Groups rows that have the same slots, pipes and flags. Drawing a group first and then a row makes
+// rare kinds of instruction meet often.
+std::vector<std::vector<isa::Op>> ByKind(const std::vector<isa::Op>& ops);
+
 // The rows that a test wants.
 template <class Predicate>
 std::vector<isa::Op> OpsWhere(Predicate wanted) {

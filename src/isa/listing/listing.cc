@@ -72,6 +72,10 @@ std::vector<Line> ListPacket(std::span<const uint32_t> words, uint32_t address, 
   lines.front().starts_packet = true;
   lines.back().packet_end = "}" + (packet ? Attributes(*packet) : "");
   if (!legal) lines.back().note = legal.error().message;
+  if (words[0] == 0) {  // an illegal duplex, with which linkers fill gaps
+    lines[0].text = ".word 0x00000000";
+    lines[0].note = "padding";
+  }
   return lines;
 }
 
@@ -100,9 +104,8 @@ Result<uint32_t> ParseWord(std::string_view text) {
   std::string_view digits = Trim(text);
   if (digits.starts_with("0x") || digits.starts_with("0X")) digits.remove_prefix(2);
   uint32_t word = 0;
-  const char* end = digits.data() + digits.size();
-  const auto parsed = std::from_chars(digits.data(), end, word, 16);
-  if (parsed.ec != std::errc() || parsed.ptr != end) {
+  const auto parsed = std::from_chars(digits.data(), digits.data() + digits.size(), word, 16);
+  if (parsed.ec != std::errc() || parsed.ptr != digits.data() + digits.size()) {
     return BadInput("'{:.40}' is not a word; give up to eight hex digits, such as 0xa6e0c013",
                     text);
   }
