@@ -32,7 +32,8 @@ Result<const DriverLibrary*> LoadDriver() {
   const std::lock_guard lock(mutex);
   if (driver == nullptr) {
     const auto path = HK_TRY(ThisModulePath()).replace_filename("libhexkiln_driver.so");
-    driver = new DriverLibrary(HK_TRY(Open(path)));
+    DriverLibrary opened = HK_TRY(Open(path));
+    driver = new DriverLibrary(std::move(opened));
   }
   return driver;
 }
