@@ -21,7 +21,7 @@ struct Argument {
   std::string help;
   bool required = false;
   std::vector<std::string> choices;  // any value, if empty
-  bool pairs = false;                // a list of NAME=VALUE
+  bool one_each = false;             // a list that takes one value each time its option is given
 };
 
 // The result in both of its forms; `--json` picks one.

@@ -10,7 +10,10 @@ class IdlCommand : public Command {
     return {
         {"IDL", &idl_, "The interface, X.idl", /*required=*/true},
         {"-o,--output-dir", &output_dir_, "Where X.h, X_stub.c and X_skel.c go (default: here)"},
-        {"-I,--include-dir", &include_dirs_, "A folder to search for #include files"},
+        {.name = "-I,--include-dir",
+         .value = &include_dirs_,
+         .help = "A folder to search for #include files",
+         .one_each = true},
     };
   }
 

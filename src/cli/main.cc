@@ -25,7 +25,7 @@ void Declare(CLI::App& app, const Argument& argument) {
       argument.value);
   option->required(argument.required);
   // One NAME=VALUE each time, or the list would swallow a positional argument that follows it.
-  if (argument.pairs) option->allow_extra_args(false);
+  if (argument.one_each) option->allow_extra_args(false);
   if (!argument.choices.empty()) {
     option->transform(CLI::IsMember(argument.choices, CLI::ignore_case));
   }

@@ -51,11 +51,11 @@ class RunCommand : public Command {
         {.name = "--input",
          .value = &inputs_.files,
          .help = "NAME=FILE, a .npy, .pb or .raw file",
-         .pairs = true},
+         .one_each = true},
         {.name = "--shape",
          .value = &inputs_.shapes,
          .help = "NAME=1x128: seeded random data, or a .raw file's shape",
-         .pairs = true},
+         .one_each = true},
         {"--output-dir", &output_dir_, "Write each output to <name>.npy in this folder"},
         {"--no-cpu-fallback", &no_cpu_fallback_, "Fail unless every node runs on the NPU"},
     };

@@ -14,7 +14,8 @@ Result<std::shared_ptr<Session>> Session::Open(const DeviceChoice& device,
   for (const std::filesystem::path& folder : options.search_folders) {
     HK_TRY(AddToSearchPath(folder));
   }
-  std::shared_ptr<Session> session(new Session(device, HK_TRY(HostLibrary::Load(device.kind))));
+  std::shared_ptr<const HostLibrary> library = HK_TRY(HostLibrary::Load(device.kind));
+  std::shared_ptr<Session> session(new Session(device, std::move(library)));
   if (device.emulated()) HK_TRY(session->ReserveEmulatedDsp(options.emulator_options));
   HK_TRY(session->ConfigureProcess(options.stack_bytes));
   HK_TRY(session->QueryCapabilities());

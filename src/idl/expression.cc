@@ -62,8 +62,9 @@ std::optional<char16_t> TakeEscape(std::string_view& text) {
   const int base = max_digits == 3 ? 8 : 16;
   if (base == 16) text.remove_prefix(1);
   uint16_t unit = 0;
+  const std::string_view digits = text.substr(0, max_digits);
   const auto [end, error] =
-      std::from_chars(text.data(), text.data() + std::min(max_digits, text.size()), unit, base);
+      std::from_chars(digits.data(), digits.data() + digits.size(), unit, base);
   text.remove_prefix(end - text.data());
   return error == std::errc() ? std::optional<char16_t>(unit) : std::nullopt;
 }

@@ -47,6 +47,7 @@ class Parser {
       : tokens_(tokens), cursor_(tokens, tokens.back().where), model_(model) {}
 
   Status File() {
+    if (cursor_.AtEnd()) return cursor_.Unexpected("a declaration");
     HK_TRY(DeclareBuiltIns());
     while (!cursor_.AtEnd()) {
       const std::string& include = cursor_.Peek().where.file->included_as;
@@ -64,7 +65,7 @@ class Parser {
   const Type* BuiltIn(std::string_view name) const { return built_ins_.at(name); }
 
   Status DeclareBuiltIns() {
-    const auto declare = [&](std::string_view name, auto meaning) -> Status {
+    const auto declare = [&](std::string_view name, const auto& meaning) -> Status {
       const Token token{.text = name, .where = cursor_.Peek().where};
       HK_TRY(scopes_.Declare(token))->meaning = meaning;
       HK_TRY(scopes_.ClaimCName(token));

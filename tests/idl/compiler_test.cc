@@ -66,7 +66,7 @@ TEST(IdlCompilerTest, MapsToCAsQaicDoes) {
            "  GREEN,\n  _32BIT_PLACEHOLDER_m_color = 0x7fffffff\n} m_color;",
            "  int16_t x;\n  int16_t y[3];\n  m_point_inner in_place;\n} m_point;",
            "int m_later_ping(void);",
-           "int derived_get(remote_handle64 _h, hkrpc_seq_uint64_t* t, int tLen, "
+           "int derived_get(remote_handle64 _h, hkrpc_seq_uint64_t* t, int tLen, ",
            "const m_alias* _cxx_class, _wchar_t* w, int wLen);",
            "m_color m_color_, m_color other, const float a[2][3], const char* s);",
            "int d, uint32_t dOffset, uint32_t dLen, _wstring1_t* names, int namesLen,",
@@ -187,6 +187,7 @@ interface x : base {
 
 TEST(IdlCompilerTest, ErrorsGiveThePlaceAndTheRule) {
   const std::pair<const char*, const char*> cases[] = {
+      {"", "1:1: expected a declaration, but nothing follows"},
       {"struct s { long a }", "1:19: expected ';', found '}'"},
       {"interface i { long f(); ", "1:25: expected '}', but nothing follows"},
       {"struct s { lng a; };", "1:12: 'lng' is not declared"},
