@@ -1,7 +1,3 @@
-if(NOT TARGET hexkiln_isa)
-  return()
-endif()
-
 # Everything but the drop-in library's own entry points, which link to this.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 list(FILTER sources EXCLUDE REGEX "/src/emulator/dropin/")

@@ -7,11 +7,16 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "base/result.h"
+#include "emulator/core/registers.h"
 #include "emulator/core/shadow.h"
 
 namespace hexkiln::emulator {
+
+// Addresses from here to VTCM are never mapped: they stand for the system's functions.
+inline constexpr uint32_t kFirstService = 0xfe00'0000;
 
 enum Permission : uint8_t { kNoAccess = 0, kRead = 1, kWrite = 2, kExecute = 4 };
 
@@ -67,19 +72,21 @@ class AddressSpace {
     return (*tables_[address / kTableBytes])[address % kTableBytes / kPageBytes];
   }
 
-  // Changes whenever code may have come or gone.
+  // Changes whenever what was decoded from memory may no longer hold.
   uint64_t code_version() const { return code_version_; }
+  void ForgetCode() { ++code_version_; }
 
  private:
   static constexpr uint32_t kTableBytes = 4 << 20;
   using Table = std::array<Page, kTableBytes / kPageBytes>;
 
+  bool IsFree(uint64_t address, uint64_t bytes) const;
   Result<uint32_t> FindRoom(const Mapping& mapping) const;
 
   std::array<Table*, (uint64_t{1} << 32) / kTableBytes> tables_;
   std::vector<std::unique_ptr<Table>> owned_tables_;  // the first stands for all that are empty
   std::map<uint32_t, Mapping> mappings_;
-  std::map<uint32_t, std::unique_ptr<uint8_t[]>> storage_;
+  std::map<uint32_t, std::unique_ptr<Vector[]>> storage_;
   uint32_t next_address_;
   uint64_t code_version_ = 0;
 };

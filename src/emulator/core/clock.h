@@ -47,8 +47,6 @@ class Calendar {
     double booked = 0;
   };
   std::array<Slot, 4096> slots_{};  // a ring
-  Cycle full_from_ = 0;             // the slots [full_from_, full_until_) have no room
-  Cycle full_until_ = 0;
 };
 
 }  // namespace hexkiln::emulator

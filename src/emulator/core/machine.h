@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -84,15 +85,50 @@ class Machine {
   void AddSymbol(uint32_t address, uint32_t bytes, std::string name);
 
  private:
+  friend class CodeCache;
+  friend class Memory;
+  friend class Thread;
+
   static size_t NextPartIndex();
+  Stop Describe(const Thread& thread, uint32_t pc, std::string_view rule, std::string details) const;
+  bool TakeHvx(Thread& thread);
+
+  // The scheduler.
+  void RunUntilIdle(Thread& caller);
+  Thread* NextToRun();
+  void RunTurn(Thread& thread);
+  void FireEvent();
+  [[noreturn]] void ReportDeadlock(const Thread& caller) const;
+  void CheckProgress(Thread& thread);
 
   const target::Soc& soc_;
   Timing timing_;
   Options options_;
   Clock clock_;
   Memory memory_;
+  std::unique_ptr<CodeCache> code_;
+  std::vector<std::unique_ptr<Thread>> slots_;  // by index, removed ones too
   std::vector<Thread*> threads_;
   std::optional<Stop> stop_;
+
+  Thread* running_ = nullptr;
+  Cycle horizon_ = 0;  // no thread that can run is earlier
+  std::multimap<Cycle, std::function<void()>> events_;
+  uint64_t events_fired_ = 0;
+  Calendar issue_;
+  Calendar hvx_issue_;
+  uint64_t random_;
+  uint64_t call_packets_ = 0;
+
+  // A state that the only running thread was in; if it comes round again, it always will.
+  struct {
+    const Thread* thread = nullptr;
+    uint64_t activity = 0;
+    uint64_t turns = 0;
+    uint32_t pc = 0;
+    ScalarRegisters registers{};
+  } lone_run_;
+
   std::vector<std::shared_ptr<void>> parts_;
 };
 

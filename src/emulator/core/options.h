@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <vector>
 
 #include "base/result.h"
 
@@ -15,11 +17,15 @@ struct Options {
   uint64_t max_packets = 4'000'000'000;
   // HMX sums as the hardware does, bit for bit, rather than with the host's fp32 arithmetic.
   bool exact_hmx = false;
+  // Prints what the DSP logs, on standard error.
+  bool log = false;
+  // Imports that the loader pretends not to have, as some firmware does not.
+  std::vector<std::string> hidden_imports;
 };
 
-// The defaults, changed by HEXKILN_EMULATOR:
-// "hazards=stop|chip,seed=N,max-packets=N,hmx=fast|exact".
-Result<Options> OptionsFromEnvironment();
+// "hazards=stop|chip,seed=N,max-packets=N,hmx=fast|exact,log=off|on,hide=IMPORT"; later keys win.
 Result<Options> ParseOptions(std::string_view text);
+// The same from HEXKILN_EMULATOR.
+Result<Options> OptionsFromEnvironment();
 
 }  // namespace hexkiln::emulator

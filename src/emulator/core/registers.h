@@ -24,15 +24,22 @@ struct ScalarRegisters {
   friend bool operator==(const ScalarRegisters&, const ScalarRegisters&) = default;
 };
 
+// One numbering of all register files, for ordering a packet's steps and for timing results.
+inline constexpr int kFirstControl = 32;
+inline constexpr int kFirstPredicate = 64;
+inline constexpr int kFirstVector = 68;
+inline constexpr int kFirstVectorPredicate = 100;
+inline constexpr int kRegisterCount = 104;
+
 struct Registers : ScalarRegisters {
-  std::array<uint32_t, 48> spare_words;  // hold values within a packet
+  std::array<uint32_t, 128> spare_words;  // hold values within a packet
 
   std::array<Vector, 32> v;
   std::array<Vector, 4> q;  // a byte per bit: 0 or 0xff
   Vector vtmp;              // what vgather leaves for `vmem(...) = vtmp.new`
   Vector vtmp_mask;         // which of its bytes were gathered, as in q
   Vector tmp_load;          // what the packet's `Vd.tmp = vmem(...)` loaded, for vhist
-  std::array<Vector, 24> spare_vectors;
+  std::array<Vector, 32> spare_vectors;
 };
 
 }  // namespace hexkiln::emulator

@@ -38,15 +38,38 @@ struct Line {
   uint32_t l1_fill = 0;
 };
 
+// The last scalar store to a word.
+struct WordStore {
+  Cycle cycle : 56 = 0;
+  Cycle agent : 8 = 0;
+
+  friend bool operator==(const WordStore&, const WordStore&) = default;
+};
+
 // Each part is made on first use.
 struct PageShadow {
   template <class T, uint32_t kBytesEach>
   using Each = std::unique_ptr<std::array<T, kPageBytes / kBytesEach>>;
 
   Each<Line, kLineBytes> lines;
-  Each<uint64_t, 4> stores;              // the cycle and agent of each word's last scalar store
+  Each<WordStore, 4> stores;
   Each<uint64_t, kLineBytes> checksums;  // of shared lines that stayed cached after a call
   Stamp whole_read;                      // stands for `lines` while only DMA has read the page
+  bool has_cached_lines = false;
+
+  Line& LineAt(uint32_t address) {
+    if (!lines) [[unlikely]] {
+      MakeLines();
+    }
+    return (*lines)[address % kPageBytes / kLineBytes];
+  }
+  WordStore& StoreAt(uint32_t address) {
+    if (!stores) [[unlikely]] {
+      stores = std::make_unique<decltype(stores)::element_type>();
+    }
+    return (*stores)[address % kPageBytes / 4];
+  }
+  void MakeLines();
 };
 
 }  // namespace hexkiln::emulator

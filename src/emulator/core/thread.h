@@ -3,17 +3,24 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "emulator/core/agent.h"
 #include "emulator/core/registers.h"
+#include "emulator/core/shadow.h"
+#include "emulator/core/spin_watch.h"
 #include "emulator/core/step.h"
 
 namespace hexkiln::emulator {
 
+class CodeCache;
 class Machine;
+class Memory;
+struct Access;
 
 struct Stack {
   uint32_t base = 0;  // the lowest address
@@ -83,6 +90,9 @@ class Thread {
   // Stalls until `until`, and comes after the engine's accesses that are complete by then.
   void Await(const Engine& engine, Cycle until);
 
+  // False if a scalar store to these bytes has not been followed by release, syncht or barrier.
+  bool HasReleased(uint32_t address, uint32_t bytes) const;
+
   // ---- Services. One gets its arguments as a function would, and returns to its caller.
 
   // The word of this index: r0 to r5, then the stack.
@@ -110,13 +120,71 @@ class Thread {
   void Release(SyncPoint& point);
   void Acquire(const SyncPoint& point);
 
+  // ---- For scalar instructions.
+
+  uint32_t next_pc;
+  bool branched = false;  // in this packet, whose first taken branch wins
+
+  void Fence();  // publishes vector stores with the next scalar store
+  void Pause(uint32_t cycles);
+  void EndTurn() { turn_ends_ = 0; }
+  // A loop that does this is not merely waiting.
+  void NoteEffect() { ++effects_; }
+  uint64_t LoadLocked(uint32_t address, uint32_t bytes);
+  bool StoreConditional(uint32_t address, uint32_t bytes, uint64_t value);
+  void Prefetch(uint32_t address, uint32_t bytes);
+  // Faults if moving the stack pointer from `from` to `to` leaves the stack.
+  void CheckStack(uint32_t from, uint32_t to) const;
+  const Stack& stack() const { return stack_; }
+
  private:
+  friend class CodeCache;
+  friend class Machine;
+  friend class Memory;
+
   enum class State : uint8_t { kIdle, kRunning, kSpinning, kBlocked };
 
+  struct Frame {
+    uint32_t resume_pc;
+    uint32_t sp;
+    uint32_t lr;
+    Continuation then;
+  };
+
+  // Executes packets until `turn_ends_`.
+  void Run(CodeCache& code);
+  void ReturnFromCall();
+  // Counts what a loop may have done that its scalar registers do not show.
+  uint64_t Activity() const { return effects_ + hvx_packets; }
+
+  Access AccessOf(Port port, uint32_t address, uint32_t bytes, bool is_scalar);
+  void Observe(WordStore store);
+  void Learn(const View& view, int agent, Cycle cycle);
+  void ShareWith(View& view) const;
+
   Machine& machine_;
+  Memory& memory_;
   int index_;
   std::string name_;
+  Stack stack_;
   State state_ = State::kIdle;
+  std::string awaited_;
+  std::vector<Frame> frames_;
+  Cycle turn_ends_ = 0;
+  bool has_hvx_ = false;
+  bool locked_hvx_ = false;
+
+  std::array<Cycle, kRegisterCount> ready_{};  // when each register's latest result can be used
+  double prefetch_done_ = 0;  // a cycle
+
+  View view_;
+  ViewHistory history_;
+  bool view_changed_ = true;
+  Cycle fenced_ = 0;
+  std::optional<std::pair<uint32_t, WordStore>> reservation_;
+
+  uint64_t effects_ = 0;
+  SpinWatch spin_;
 };
 
 }  // namespace hexkiln::emulator

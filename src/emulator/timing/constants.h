@@ -46,6 +46,7 @@ struct HvxTiming {
 struct MemoryTiming {
   double ddr_gb_per_s = 36;      // shared by every reader and writer [Kokoro]
   double ddr_latency_ns = 170;   // assumed
+  double misses_in_flight = 4;   // of vector loads at rising addresses [cdsp_peak]
   uint32_t l1_bytes = 16 << 10;  // for scalar accesses, as HVX reads from L2; assumed
   uint32_t l2_bytes = 1 << 20;   // assumed
   int l2_cycles = 20;            // a scalar load that misses L1; assumed

@@ -1,0 +1,63 @@
+#include "emulator/core/options.h"
+
+#include <charconv>
+#include <cstdlib>
+
+#include "base/text.h"
+
+namespace hexkiln::emulator {
+namespace {
+
+Result<uint64_t> ParseNumber(std::string_view key, std::string_view text) {
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size()) {
+    return BadInput("{} is '{}'; give a whole number", key, text);
+  }
+  return number;
+}
+
+// True for `second`.
+Result<bool> ParseChoice(std::string_view key, std::string_view text, std::string_view first,
+                         std::string_view second) {
+  if (!EqualsIgnoringCase(text, first) && !EqualsIgnoringCase(text, second)) {
+    return BadInput("{} is '{}'; give {} or {}", key, text, first, second);
+  }
+  return EqualsIgnoringCase(text, second);
+}
+
+}  // namespace
+
+Result<Options> ParseOptions(std::string_view text) {
+  Options options;
+  for (const std::string_view item : Split(text, ',')) {
+    if (Trim(item).empty()) continue;
+    const size_t equals = item.find('=');
+    const std::string key = ToLower(Trim(item.substr(0, equals)));
+    const std::string_view value = equals == item.npos ? "" : Trim(item.substr(equals + 1));
+    if (key == "hazards") {
+      options.stop_on_hazard = !HK_TRY(ParseChoice(key, value, "stop", "chip"));
+    } else if (key == "hmx") {
+      options.exact_hmx = HK_TRY(ParseChoice(key, value, "fast", "exact"));
+    } else if (key == "log") {
+      options.log = HK_TRY(ParseChoice(key, value, "off", "on"));
+    } else if (key == "hide") {
+      if (value.empty()) return BadInput("hide needs the name of an import, as in hide=dlopenbuf");
+      options.hidden_imports.emplace_back(value);
+    } else if (key == "seed") {
+      options.seed = HK_TRY(ParseNumber(key, value));
+    } else if (key == "max-packets") {
+      options.max_packets = HK_TRY(ParseNumber(key, value));
+    } else {
+      return BadInput("unknown emulator option '{}'; there are hazards, hide, hmx, log, max-packets and seed", key);
+    }
+  }
+  return options;
+}
+
+Result<Options> OptionsFromEnvironment() {
+  const char* text = std::getenv("HEXKILN_EMULATOR");
+  return Within("HEXKILN_EMULATOR", ParseOptions(text != nullptr ? text : ""));
+}
+
+}  // namespace hexkiln::emulator
