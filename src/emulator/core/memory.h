@@ -47,7 +47,6 @@ class Memory : public AddressSpace {
 
  private:
   friend class Machine;
-struct Access;
   friend class Thread;
 
   // The bytes, or a fault in the name of `access`.

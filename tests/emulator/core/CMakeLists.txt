@@ -1,0 +1,1 @@
+hexkiln_test(core USES hexkiln_emulator_rig)
