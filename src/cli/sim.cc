@@ -24,7 +24,8 @@ class SimCommand : public Command {
     const std::vector<uint8_t> file = HK_TRY(ReadFile(program_, kMaxProgramBytes));
     Note("device: " + device.Name());
     const auto write = [this](int stream, std::string_view bytes) { return Write(stream, bytes); };
-    const HexkilnProgramEnd end = HK_TRY(Within(program_, fastrpc::Simulate(file, *device.soc, write)));
+    const HexkilnProgramEnd end =
+        HK_TRY(Within(program_, fastrpc::Simulate(file, *device.soc, write)));
     return Report{.json = {{"device", device.Name()},
                            {"status", end.status},
                            {"stdout", output_},
@@ -45,7 +46,8 @@ class SimCommand : public Command {
       return true;
     }
     std::FILE* file = stream == 1 ? stdout : stderr;
-    return std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size() && std::fflush(file) == 0;
+    return std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size() &&
+           std::fflush(file) == 0;
   }
 
   std::string program_;

@@ -14,12 +14,14 @@ Result<HexkilnProgramEnd> Simulate(std::span<const uint8_t> file, const target::
 
   const std::string part(soc.part);
   const auto forward = [](void* context, int stream, const uint8_t* bytes, size_t count) {
-    return (*static_cast<decltype(write)*>(context))(stream, {reinterpret_cast<const char*>(bytes), count});
+    return (*static_cast<decltype(write)*>(context))(stream,
+                                                     {reinterpret_cast<const char*>(bytes), count});
   };
   const HexkilnProgram program{part.c_str(), file.data(), file.size(), forward, &write};
   HexkilnProgramEnd end{};
   run(&program, &end);
-  if (end.error != nullptr) return end.is_bad_input ? BadInput("{}", end.error) : Failed("{}", end.error);
+  if (end.error != nullptr)
+    return end.is_bad_input ? BadInput("{}", end.error) : Failed("{}", end.error);
   return end;
 }
 

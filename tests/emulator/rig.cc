@@ -41,7 +41,8 @@ std::vector<uint32_t> Assemble(std::string_view text) {
 }
 
 Rig::Rig(const Options& options, std::string_view soc, const Timing& timing)
-    : machine(*Must(target::FindSoc(soc)), timing, options), thread(AddThread(machine, "main", nullptr)) {
+    : machine(*Must(target::FindSoc(soc)), timing, options),
+      thread(AddThread(machine, "main", nullptr)) {
   Must(machine.memory().Map({"data", kDataBytes, kRead | kWrite, MemoryKind::kDdr, kData}));
   Must(machine.memory().Map({"VTCM", kVtcmBytes, kRead | kWrite, MemoryKind::kVtcm, kVtcm}));
   std::memset(machine.memory().Peek(kData, kDataBytes), 0, kDataBytes);

@@ -13,7 +13,7 @@ constexpr uint32_t kFirstFreeAddress = 0x2000'0000;
 constexpr uint32_t kLowestFreeAddress = 0x0100'0000;
 constexpr uint32_t kServiceBytes = 16 << 20;
 constexpr uint64_t kGapBytes = 16 * kPageBytes;  // so that overruns fault
-constexpr uint32_t kLargeBytes = 64 << 20;  // from here on, aligned gaps would waste too much
+constexpr uint32_t kLargeBytes = 64 << 20;       // from here on, aligned gaps would waste too much
 
 }  // namespace
 
@@ -51,7 +51,8 @@ Result<uint32_t> AddressSpace::FindRoom(const Mapping& mapping) const {
       from = uint64_t{next->first} + next->second.bytes;
     }
   }
-  return Failed("no room in the DSP's address space for {} ({} bytes)", mapping.name, mapping.bytes);
+  return Failed("no room in the DSP's address space for {} ({} bytes)", mapping.name,
+                mapping.bytes);
 }
 
 Result<uint32_t> AddressSpace::Map(Mapping mapping) {

@@ -18,7 +18,9 @@ inline constexpr int kMaxThreads = 32;  // alive at once
 enum class Port : uint8_t { kScalar, kVectorStore, kHmx, kDma };
 inline constexpr int kPorts = 4;
 
-constexpr uint8_t AgentOf(int thread, Port port) { return thread * kPorts + static_cast<int>(port); }
+constexpr uint8_t AgentOf(int thread, Port port) {
+  return thread * kPorts + static_cast<int>(port);
+}
 constexpr int ThreadOf(int agent) { return agent / kPorts; }
 constexpr Port PortOf(int agent) { return static_cast<Port>(agent % kPorts); }
 

@@ -72,8 +72,9 @@ void Memory::CheckNotStale(const Access& access, const Line& line, uint32_t addr
 void Memory::MaintainLine(Thread& thread, Maintenance what, Line& line, uint32_t address) const {
   if (what == Maintenance::kInvalidate && (line.state & kDirty) != 0 &&
       PageAt(address).kind == MemoryKind::kSharedDdr) {
-    thread.Hazard("cache-not-cleaned",
-                  fmt::format("invalidating {} discards what was written there", Describe(address)));
+    thread.Hazard(
+        "cache-not-cleaned",
+        fmt::format("invalidating {} discards what was written there", Describe(address)));
   }
   line.state &= ~kDirty;
   if (Includes(what, Maintenance::kInvalidate)) {
@@ -112,7 +113,8 @@ void Memory::MaintainAll(Thread& thread, Maintenance what) {
 }
 
 void Memory::HandToHost(Thread&) {
-  std::erase_if(cached_pages_, [&](uint32_t page) { return !PageAt(page).shadow.has_cached_lines; });
+  std::erase_if(cached_pages_,
+                [&](uint32_t page) { return !PageAt(page).shadow.has_cached_lines; });
   for (const uint32_t address : cached_pages_) {
     Page& page = PageAt(address);
     if (page.kind != MemoryKind::kSharedDdr) continue;
@@ -133,9 +135,12 @@ void Memory::CheckCleaned(Thread& thread, uint32_t address, uint32_t bytes) {
     if (!shadow.has_cached_lines) continue;
     for (uint32_t at = page; at - page < kPageBytes; at += kLineBytes) {
       const Line& line = shadow.LineAt(at);
-      if ((line.state & kDirty) == 0 || at + kLineBytes <= address || at >= uint64_t{address} + bytes) continue;
+      if ((line.state & kDirty) == 0 || at + kLineBytes <= address ||
+          at >= uint64_t{address} + bytes)
+        continue;
       Hazard({thread, thread.view_, line.write}, "cache-not-cleaned",
-             fmt::format("the host reads {}, but this write to it is still in the DSP's cache", Describe(at)));
+             fmt::format("the host reads {}, but this write to it is still in the DSP's cache",
+                         Describe(at)));
     }
   }
 }

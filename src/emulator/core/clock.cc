@@ -14,7 +14,8 @@ Cycle Calendar::Book(Cycle start, double work_cycles) {
     const double taken = std::min(work_cycles, kSlotCycles - begin);
     slot.booked += taken;
     work_cycles -= taken;
-    if (work_cycles <= 0) return number * kSlotCycles + static_cast<Cycle>(std::ceil(begin + taken));
+    if (work_cycles <= 0)
+      return number * kSlotCycles + static_cast<Cycle>(std::ceil(begin + taken));
   }
 }
 

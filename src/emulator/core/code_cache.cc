@@ -84,7 +84,8 @@ DecodedPacket CodeCache::Decode(Thread& thread, uint32_t address) const {
   }
   // Until there is a packet to blame, the thread's pc is that of the branch.
   if (address % 4 != 0) {
-    thread.Fault("misaligned", fmt::format("jumping to 0x{:08x}, which is no multiple of 4", address));
+    thread.Fault("misaligned",
+                 fmt::format("jumping to 0x{:08x}, which is no multiple of 4", address));
   }
   const std::vector<uint32_t> words = WordsAt(address);
   if (words.empty()) {

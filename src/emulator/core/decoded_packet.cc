@@ -26,7 +26,8 @@ uint32_t SizeOf(int number) { return IsVector(number) ? kVectorBytes : 4; }
 // r, c and p are adjacent, and so are v, q and vtmp.
 uint32_t Home(int number) {
   if (number >= kFirstTemporary) return kSpareWords + 4 * (number - kFirstTemporary);
-  if (number >= kFirstVector) return offsetof(Registers, v) + kVectorBytes * (number - kFirstVector);
+  if (number >= kFirstVector)
+    return offsetof(Registers, v) + kVectorBytes * (number - kFirstVector);
   return offsetof(Registers, r) + 4 * number;
 }
 
@@ -67,7 +68,8 @@ class Arranger {
     for (size_t i = 0; i < actions_.size(); ++i) pending_.push_back(i);
     while (!pending_.empty()) {
       auto next = std::ranges::find_if(pending_, [&](int i) { return IsReady(i) && !Clobbers(i); });
-      if (next == pending_.end()) next = std::ranges::find_if(pending_, [&](int i) { return IsReady(i); });
+      if (next == pending_.end())
+        next = std::ranges::find_if(pending_, [&](int i) { return IsReady(i); });
       if (next == pending_.end()) return BadInput("the packet's new values depend on each other");
       Emit(*next);
       pending_.erase(next);
@@ -141,7 +143,8 @@ class Arranger {
   }
 
   bool IsReady(int index) const {
-    return std::ranges::none_of(pending_, [&](int i) { return i != index && MustPrecede(i, index); });
+    return std::ranges::none_of(pending_,
+                                [&](int i) { return i != index && MustPrecede(i, index); });
   }
 
   bool Clobbers(int index) const {
@@ -268,7 +271,8 @@ int Latency(const Action& action, const Argument& result, const Timing& timing) 
 // Vector ALU operations, accumulators and stores read so late that they never wait.
 bool ReadsVectorsEarly(const isa::OpInfo& info) {
   using enum isa::HvxPipes;
-  return info.pipes != kNone && info.pipes != kAny && info.pipes != kAnyPair && !info.Is(isa::kStore);
+  return info.pipes != kNone && info.pipes != kAny && info.pipes != kAnyPair &&
+         !info.Is(isa::kStore);
 }
 
 void AddTiming(const Action& action, const Timing& timing, DecodedPacket& packet) {
@@ -277,7 +281,8 @@ void AddTiming(const Action& action, const Timing& timing, DecodedPacket& packet
     for (const int number : argument.each()) {
       if (number >= kRegisterCount) continue;
       const bool waits = !IsVector(number) || (ReadsVectorsEarly(info) && !argument.writes);
-      if (argument.reads && !argument.is_new && waits && std::ranges::count(packet.sources, number) == 0) {
+      if (argument.reads && !argument.is_new && waits &&
+          std::ranges::count(packet.sources, number) == 0) {
         packet.sources.push_back(number);
       }
       if (argument.writes && !(IsVector(number) && info.Is(isa::kTmp))) {
@@ -299,20 +304,38 @@ Argument Argument::Of(const isa::Instruction& instruction, int index, uint32_t a
   if (info.kind == kImm) return Constant(value + (info.pc_relative ? address : 0));
   int first = 0;
   switch (info.kind) {
-    case kPred: first = kFirstPredicate; break;
+    case kPred:
+      first = kFirstPredicate;
+      break;
     case kControl:
-    case kControlPair: first = kFirstControl; break;
-    case kModifier: first = kFirstControl + isa::control::kM0; break;
+    case kControlPair:
+      first = kFirstControl;
+      break;
+    case kModifier:
+      first = kFirstControl + isa::control::kM0;
+      break;
     case kVec:
-    case kVecPair: first = value == isa::kVtmp ? kVtmpRegister - value : kFirstVector; break;
-    case kVecPred: first = kFirstVectorPredicate; break;
-    default: break;
+    case kVecPair:
+      first = value == isa::kVtmp ? kVtmpRegister - value : kFirstVector;
+      break;
+    case kVecPred:
+      first = kFirstVectorPredicate;
+      break;
+    default:
+      break;
   }
   const bool is_pair = info.kind == kRegPair || info.kind == kControlPair || info.kind == kVecPair;
-  return {{first + value, first + (value ^ 1)}, is_pair ? 2 : 1, 0, 0, info.reads(), info.writes(), info.is_new};
+  return {{first + value, first + (value ^ 1)},
+          is_pair ? 2 : 1,
+          0,
+          0,
+          info.reads(),
+          info.writes(),
+          info.is_new};
 }
 
-Result<DecodedPacket> BindPacket(const isa::Packet& packet, uint32_t address, const Timing& timing) {
+Result<DecodedPacket> BindPacket(const isa::Packet& packet, uint32_t address,
+                                 const Timing& timing) {
   DecodedPacket decoded{address, address + isa::SizeBytes(packet)};
   std::vector<Action> actions;
   ScalarLowering scalar(address, actions);
@@ -330,9 +353,8 @@ Result<DecodedPacket> BindPacket(const isa::Packet& packet, uint32_t address, co
       decoded.may_branch = true;
       if (info.Is(isa::kConditional)) decoded.taken_score = info.Is(isa::kHintTaken) ? 2 : 1;
       const int target = info.Find('s');
-      decoded.jumps_to_register |= target != isa::kNoOperand &&
-                                   info.Find('i') == isa::kNoOperand && !info.Is(isa::kLoad) &&
-                                   instruction.operands[target] != isa::kLr;
+      decoded.jumps_to_register |= target != isa::kNoOperand && info.Find('i') == isa::kNoOperand &&
+                                   !info.Is(isa::kLoad) && instruction.operands[target] != isa::kLr;
     }
   }
   for (const Action& action : actions) AddTiming(action, timing, decoded);

@@ -22,7 +22,8 @@ size_t Machine::NextPartIndex() {
   return count++;
 }
 
-Result<uint32_t> Machine::Call(Thread& thread, uint32_t entry, std::span<const uint32_t> arguments) {
+Result<uint32_t> Machine::Call(Thread& thread, uint32_t entry,
+                               std::span<const uint32_t> arguments) {
   return Call(thread, [&](Thread& self) { self.Call(entry, arguments); });
 }
 

@@ -90,7 +90,8 @@ class Machine {
   friend class Thread;
 
   static size_t NextPartIndex();
-  Stop Describe(const Thread& thread, uint32_t pc, std::string_view rule, std::string details) const;
+  Stop Describe(const Thread& thread, uint32_t pc, std::string_view rule,
+                std::string details) const;
   bool TakeHvx(Thread& thread);
 
   // The scheduler.

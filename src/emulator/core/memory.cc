@@ -46,9 +46,10 @@ uint8_t* Memory::Check(const Access& access, uint32_t address, uint64_t bytes,
 void Memory::Refuse(const Access& access, uint32_t address, uint64_t bytes,
                     Permission needed) const {
   const auto stop = [&](std::string_view rule, std::string_view why) {
-    return machine_.Describe(access.thread, access.stamp.pc, rule,
-                             fmt::format("{} {} bytes at {}, {}", needed == kRead ? "reading" : "writing",
-                                         bytes, Describe(address), why));
+    return machine_.Describe(
+        access.thread, access.stamp.pc, rule,
+        fmt::format("{} {} bytes at {}, {}", needed == kRead ? "reading" : "writing", bytes,
+                    Describe(address), why));
   };
   if (Peek(address, bytes) != nullptr) throw stop("permission", "which its mapping does not allow");
   if (Find(address) != nullptr) throw stop("unmapped", "past the end of the mapping");
@@ -82,18 +83,20 @@ void Memory::Conflict(const Access& access, const Stamp& earlier, uint32_t addre
   const std::string_view rule = other == Port::kDma   ? "unfinished-dma"
                                 : other == Port::kHmx ? "unfinished-hmx"
                                                       : "race";
-  const std::string_view remedy =
-      other == Port::kDma      ? "the done bit, dmpoll or dmwait"
-      : other == Port::kScalar ? "a flag, a lock or a barrier"
-                               : "syncht on that thread, then a flag if this is another";
-  const uint32_t first = address - address % kLineBytes + std::max(earlier.first, access.stamp.first);
-  Hazard(access, rule,
-         fmt::format("{}this thread {} {} at cycle {}, but nothing orders that after the {} by {}'{}' "
-                     "at 0x{:08x} <{}>, complete at cycle {}: wait for {}",
-                     PortName(access.stamp.agent), reading ? "reads" : "writes", Describe(first),
-                     access.stamp.complete, earlier_reading ? "read" : "write",
-                     PortName(earlier.agent), machine_.slots_[ThreadOf(earlier.agent)]->name(),
-                     earlier.pc, machine_.code_->SymbolAt(earlier.pc), earlier.complete, remedy));
+  const std::string_view remedy = other == Port::kDma ? "the done bit, dmpoll or dmwait"
+                                  : other == Port::kScalar
+                                      ? "a flag, a lock or a barrier"
+                                      : "syncht on that thread, then a flag if this is another";
+  const uint32_t first =
+      address - address % kLineBytes + std::max(earlier.first, access.stamp.first);
+  Hazard(
+      access, rule,
+      fmt::format("{}this thread {} {} at cycle {}, but nothing orders that after the {} by {}'{}' "
+                  "at 0x{:08x} <{}>, complete at cycle {}: wait for {}",
+                  PortName(access.stamp.agent), reading ? "reads" : "writes", Describe(first),
+                  access.stamp.complete, earlier_reading ? "read" : "write",
+                  PortName(earlier.agent), machine_.slots_[ThreadOf(earlier.agent)]->name(),
+                  earlier.pc, machine_.code_->SymbolAt(earlier.pc), earlier.complete, remedy));
 }
 
 WordStore Memory::LastStore(uint32_t address) const {
@@ -157,8 +160,8 @@ void Memory::Publish(Engine& engine, Cycle at, uint32_t address, uint32_t value)
 
 Cycle Memory::BookDdr(Cycle start, uint64_t bytes) {
   ddr_bytes_ += bytes;
-  return ddr_.Book(start, static_cast<double>(bytes) *
-                              machine_.clock().CyclesPerByte(timing_.ddr_gb_per_s));
+  return ddr_.Book(
+      start, static_cast<double>(bytes) * machine_.clock().CyclesPerByte(timing_.ddr_gb_per_s));
 }
 
 }  // namespace hexkiln::emulator

@@ -64,7 +64,9 @@ class Memory : public AddressSpace {
   WordStore LastStore(uint32_t address) const;
 
   // The data cache. Those that give a cycle give that at which the thread may go on.
-  bool InL2(const Line& line) const { return line.l2_fill != 0 && l2_fills_ - line.l2_fill < l2_lines_; }
+  bool InL2(const Line& line) const {
+    return line.l2_fill != 0 && l2_fills_ - line.l2_fill < l2_lines_;
+  }
   Cycle CachedRead(const Access& access, Line& line, uint32_t address);
   Cycle CachedWrite(const Access& access, Line& line, uint32_t address);
   void FillL2(Line& line, Cycle start, bool in_stream);

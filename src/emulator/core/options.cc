@@ -49,7 +49,9 @@ Result<Options> ParseOptions(std::string_view text) {
     } else if (key == "max-packets") {
       options.max_packets = HK_TRY(ParseNumber(key, value));
     } else {
-      return BadInput("unknown emulator option '{}'; there are hazards, hide, hmx, log, max-packets and seed", key);
+      return BadInput(
+          "unknown emulator option '{}'; there are hazards, hide, hmx, log, max-packets and seed",
+          key);
     }
   }
   return options;

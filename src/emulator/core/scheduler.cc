@@ -43,7 +43,8 @@ Thread* Machine::NextToRun() {
     if (thread->state_ == Thread::State::kSpinning) {
       for (const auto& [address, bytes, value] : thread->spin_.loads()) {
         const Page& page = memory_.PageAt(address);
-        if (page.host != nullptr && std::memcmp(page.host + address % kPageBytes, &value, bytes) == 0) {
+        if (page.host != nullptr &&
+            std::memcmp(page.host + address % kPageBytes, &value, bytes) == 0) {
           continue;
         }
         const Cycle changed = std::max<Cycle>(horizon_, memory_.LastStore(address).cycle);
@@ -100,7 +101,8 @@ void Machine::RunTurn(Thread& thread) {
   const uint64_t packets = thread.packets - packets_before;
   if (active > 1) {
     const auto hvx_packets = static_cast<double>(thread.hvx_packets - hvx_packets_before);
-    thread.StallUntil(issue_.Book(start, static_cast<double>(packets) / timing_.core.packets_per_cycle));
+    thread.StallUntil(
+        issue_.Book(start, static_cast<double>(packets) / timing_.core.packets_per_cycle));
     if (hvx_packets > 0) {
       thread.StallUntil(hvx_issue_.Book(start, hvx_packets / timing_.hvx.packets_per_cycle));
     }
@@ -119,7 +121,8 @@ void Machine::CheckProgress(Thread& thread) {
                                         options_.max_packets));
   }
   const auto others_may_act = [&] {
-    return !events_.empty() || std::ranges::count(threads_, Thread::State::kRunning, &Thread::state_) > 1;
+    return !events_.empty() ||
+           std::ranges::count(threads_, Thread::State::kRunning, &Thread::state_) > 1;
   };
   const uint64_t activity = thread.Activity() + events_fired_;
   if (lone_run_.thread != &thread || lone_run_.activity != activity ||

@@ -38,7 +38,8 @@ void Thread::Run(CodeCache& code) {
     for (const uint8_t source : packet.sources) issue = std::max(issue, ready_[source]);
     if (packet.uses_hvx) {
       if (!has_hvx_ && !machine_.TakeHvx(*this)) [[unlikely]] {
-        Fault("hvx-context", fmt::format("other threads hold all {} HVX contexts", core.hvx_contexts));
+        Fault("hvx-context",
+              fmt::format("other threads hold all {} HVX contexts", core.hvx_contexts));
       }
       last_hvx = issue = std::max(issue, last_hvx + hvx_issue_cycles);
       ++hvx_packets;

@@ -30,8 +30,9 @@ bool Replace(uint8_t* host, T value) {
 }
 
 [[noreturn]] void Misaligned(const Thread& thread, uint32_t address, uint32_t bytes) {
-  thread.Fault("misaligned", fmt::format("an access of {} bytes at 0x{:08x}, which is no multiple of {}",
-                                         bytes, address, bytes));
+  thread.Fault("misaligned",
+               fmt::format("an access of {} bytes at 0x{:08x}, which is no multiple of {}", bytes,
+                           address, bytes));
 }
 
 }  // namespace
@@ -112,7 +113,8 @@ uint64_t Thread::LoadLocked(uint32_t address, uint32_t bytes) {
 }
 
 bool Thread::StoreConditional(uint32_t address, uint32_t bytes, uint64_t value) {
-  if (std::exchange(reservation_, {}) != std::pair(address, memory_.LastStore(address))) return false;
+  if (std::exchange(reservation_, {}) != std::pair(address, memory_.LastStore(address)))
+    return false;
   Fence();
   Store(address, bytes, value);
   return true;

@@ -20,8 +20,8 @@ Result<ProgramEnd> Run(const HexkilnProgram& program) {
 }  // namespace
 }  // namespace hexkiln::emulator
 
-__attribute__((visibility("default"))) void hexkiln_emulator_run_program(const HexkilnProgram* program,
-                                                                         HexkilnProgramEnd* end) {
+__attribute__((visibility("default"))) void hexkiln_emulator_run_program(
+    const HexkilnProgram* program, HexkilnProgramEnd* end) {
   thread_local std::string message;
   const auto result = hexkiln::emulator::Run(*program);
   if (result) {
@@ -29,5 +29,6 @@ __attribute__((visibility("default"))) void hexkiln_emulator_run_program(const H
     return;
   }
   message = result.error().message;
-  *end = {.error = message.c_str(), .is_bad_input = result.error().kind == hexkiln::ErrorKind::kBadInput};
+  *end = {.error = message.c_str(),
+          .is_bad_input = result.error().kind == hexkiln::ErrorKind::kBadInput};
 }

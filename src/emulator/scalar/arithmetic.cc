@@ -87,27 +87,37 @@ bool MatchesTlbEntry(u64 entry, u32 address) {
 
 // Lanes of T, in registers of W.
 template <class T, class W = u64>
-constexpr auto kAdd = [](Mode m, W a, W b) { return Zip<T>(a, b, [&](i64 x, i64 y) { return m.Fit<T>(x + y); }); };
+constexpr auto kAdd =
+    [](Mode m, W a, W b) { return Zip<T>(a, b, [&](i64 x, i64 y) { return m.Fit<T>(x + y); }); };
 template <class T, class W = u64>
-constexpr auto kSub = [](Mode m, W a, W b) { return Zip<T>(a, b, [&](i64 x, i64 y) { return m.Fit<T>(x - y); }); };
+constexpr auto kSub =
+    [](Mode m, W a, W b) { return Zip<T>(a, b, [&](i64 x, i64 y) { return m.Fit<T>(x - y); }); };
 template <class T, class W = u64>
-constexpr auto kAverage = [](Mode m, W a, W b) { return Zip<T>(a, b, [&](i64 x, i64 y) { return m.Halve(x + y); }); };
+constexpr auto kAverage =
+    [](Mode m, W a, W b) { return Zip<T>(a, b, [&](i64 x, i64 y) { return m.Halve(x + y); }); };
 template <class T, class W = u64>
-constexpr auto kHalfDifference = [](Mode m, W a, W b) { return Zip<T>(a, b, [&](i64 x, i64 y) { return m.Fit<T>(m.Halve(x - y)); }); };
+constexpr auto kHalfDifference = [](Mode m, W a, W b) {
+  return Zip<T>(a, b, [&](i64 x, i64 y) { return m.Fit<T>(m.Halve(x - y)); });
+};
 template <class T>
-constexpr auto kAbs = [](Mode m, u64 a) { return Map<T>(a, [&](i64 x) { return m.Fit<T>(std::abs(x)); }); };
+constexpr auto kAbs =
+    [](Mode m, u64 a) { return Map<T>(a, [&](i64 x) { return m.Fit<T>(std::abs(x)); }); };
 template <class T>
-constexpr auto kDistance = [](u64 a, u64 b) { return Zip<T>(a, b, [](i64 x, i64 y) { return std::abs(x - y); }); };
+constexpr auto kDistance =
+    [](u64 a, u64 b) { return Zip<T>(a, b, [](i64 x, i64 y) { return std::abs(x - y); }); };
 template <class T>
-constexpr auto kMax = [](u64 a, u64 b) { return Zip<T>(a, b, [](i64 x, i64 y) { return std::max(x, y); }); };
+constexpr auto kMax =
+    [](u64 a, u64 b) { return Zip<T>(a, b, [](i64 x, i64 y) { return std::max(x, y); }); };
 template <class T>
-constexpr auto kMin = [](u64 a, u64 b) { return Zip<T>(a, b, [](i64 x, i64 y) { return std::min(x, y); }); };
+constexpr auto kMin =
+    [](u64 a, u64 b) { return Zip<T>(a, b, [](i64 x, i64 y) { return std::min(x, y); }); };
 template <class T, class Compare>
 constexpr auto kCompare = [](u64 a, u64 b) { return CompareLanes<T, Compare>(a, b); };
 template <class T, class Compare>
 constexpr auto kCompareEach = [](u64 a, u32 b) { return CompareLanes<T, Compare>(a, Splat<T>(b)); };
 template <class T>
-constexpr auto kSumAll = [](u64 s, u64 t) { return Sum(4, [&](int i) { return Lane<T>(s, i) + Lane<T>(t, i); }); };
+constexpr auto kSumAll =
+    [](u64 s, u64 t) { return Sum(4, [&](int i) { return Lane<T>(s, i) + Lane<T>(t, i); }); };
 // Complex addition of s and t times j or -j.
 template <class T, int kEvenSign, bool kHalves = false>
 constexpr auto kCrossAdd = [](Mode m, u64 s, u64 t) {
@@ -119,7 +129,8 @@ constexpr auto kCrossAdd = [](Mode m, u64 s, u64 t) {
 
 u64 AddBytesToWords(u64 x, u64 s, u64 t) {
   return Build<u32>([&](int w) {
-    return Lane<u32>(x, w) + Sum(4, [&](int i) { return Lane<u8>(s, 4 * w + i) + Lane<u8>(t, 4 * w + i); });
+    return Lane<u32>(x, w) +
+           Sum(4, [&](int i) { return Lane<u8>(s, 4 * w + i) + Lane<u8>(t, 4 * w + i); });
   });
 }
 
@@ -136,7 +147,8 @@ constexpr Row kRows[] = {
     Set<u32>("Rd = combine(Rt.h,Rs.h)", [](u16 t, u16 s) { return u32{t} << 16 | s; }),
     Set<u64>("Rdd = combine(Rs,Rt)", [](u32 s, u32 t) { return Combine(s, t); }),
     Set<u32>("Rd = mux(Pu,Rs,Rt)", [](u32 u, u32 s, u32 t) { return (u & 1) != 0 ? s : t; }),
-    Set<u64>("Rdd = vmux(Pu,Rss,Rtt)", [](u32 u, u64 s, u64 t) { return t ^ ((s ^ t) & ByteMask(u)); }),
+    Set<u64>("Rdd = vmux(Pu,Rss,Rtt)",
+             [](u32 u, u64 s, u64 t) { return t ^ ((s ^ t) & ByteMask(u)); }),
     Set<u32>("Rd = sxtb(Rs)", [](u32 s) { return Lane<i8>(s, 0); }),
     Set<u32>("Rd = sxth(Rs)", [](u32 s) { return Lane<i16>(s, 0); }),
     Set<u64>("Rdd = sxtw(Rs)", [](i32 s) { return s; }),
@@ -150,8 +162,10 @@ constexpr Row kRows[] = {
     Set<u32>("Rd = sub(Rt,Rs):sat", [](Mode m, i32 t, i32 s) { return m.Sat<i32>(i64{t} - s); }),
     Set<u32>("Rd = add(Rt.l,Rs.l)[:sat]", [](Mode m, i16 t, i16 s) { return m.Fit<i16>(t + s); }),
     Set<u32>("Rd = sub(Rt.l,Rs.l)[:sat]", [](Mode m, i16 t, i16 s) { return m.Fit<i16>(t - s); }),
-    Set<u32>("Rd = add(Rt.l,Rs.l)[:sat]:<<16", [](Mode m, i16 t, i16 s) { return m.Fit<i16>(t + s) << 16; }),
-    Set<u32>("Rd = sub(Rt.l,Rs.l)[:sat]:<<16", [](Mode m, i16 t, i16 s) { return m.Fit<i16>(t - s) << 16; }),
+    Set<u32>("Rd = add(Rt.l,Rs.l)[:sat]:<<16",
+             [](Mode m, i16 t, i16 s) { return m.Fit<i16>(t + s) << 16; }),
+    Set<u32>("Rd = sub(Rt.l,Rs.l)[:sat]:<<16",
+             [](Mode m, i16 t, i16 s) { return m.Fit<i16>(t - s) << 16; }),
     Set<u32>("Rd = add(Rs,add(Ru,#s6))", [](u32 s, u32 u, u32 i) { return s + u + i; }),
     Set<u32>("Rd = add(Rs,sub(#s6,Ru))", [](u32 s, u32 i, u32 u) { return s + i - u; }),
     Set<u64>("Rdd = add(Rss,Rtt)", [](u64 s, u64 t) { return s + t; }),
@@ -159,13 +173,18 @@ constexpr Row kRows[] = {
     Set<u64>("Rdd = add(Rss,Rtt):sat", [](Mode m, i64 s, i64 t) { return AddSaturating(m, s, t); }),
     Set<u64>("Rdd = add(Rss,Rtt):raw:hi", [](u64 s, u64 t) { return t + Lane<i32>(s, 1); }),
     Set<u64>("Rdd = add(Rss,Rtt):raw:lo", [](u64 s, u64 t) { return t + Lane<i32>(s, 0); }),
-    Set<u64>("Rdd = add(Rss,Rtt,Px):carry", [](u64 s, u64 t, u32& x) { return AddWithCarry(s, t, x); }),
-    Set<u64>("Rdd = sub(Rss,Rtt,Px):carry", [](u64 s, u64 t, u32& x) { return AddWithCarry(s, ~t, x); }),
+    Set<u64>("Rdd = add(Rss,Rtt,Px):carry",
+             [](u64 s, u64 t, u32& x) { return AddWithCarry(s, t, x); }),
+    Set<u64>("Rdd = sub(Rss,Rtt,Px):carry",
+             [](u64 s, u64 t, u32& x) { return AddWithCarry(s, ~t, x); }),
     Set<u32>("Rd = neg(Rs):sat", [](Mode m, i32 s) { return m.Sat<i32>(-i64{s}); }),
     Set<u64>("Rdd = neg(Rss)", [](u64 s) { return -s; }),
     Set<u32>("Rd = abs(Rs)[:sat]", [](Mode m, i32 s) { return m.Fit<i32>(std::abs(i64{s})); }),
     Set<u64>("Rdd = abs(Rss)", [](i64 s) { return Magnitude(s); }),
-    Set<u32>("Rd = modwrap(Rs,Rt)", [](u32 s, u32 t) { return s >> 31 != 0 ? s + t : s >= t ? s - t : s; }),
+    Set<u32>("Rd = modwrap(Rs,Rt)",
+             [](u32 s, u32 t) { return s >> 31 != 0 ? s + t
+                                       : s >= t     ? s - t
+                                                    : s; }),
 
     // Limits and rounding.
     Set<u32>("Rd = max(Rs,Rt)", [](i32 s, i32 t) { return std::max(s, t); }),
@@ -181,9 +200,11 @@ constexpr Row kRows[] = {
     Set<u32>("Rd = sath(Rs)", [](Mode m, i32 s) { return m.Sat<i16>(s); }),
     Set<u32>("Rd = satub(Rs)", [](Mode m, i32 s) { return m.Sat<u8>(s); }),
     Set<u32>("Rd = satuh(Rs)", [](Mode m, i32 s) { return m.Sat<u16>(s); }),
-    Set<u32>("Rd = round(Rss):sat", [](Mode m, i64 s) { return AddSaturating(m, s, 0x8000'0000) >> 32; }),
+    Set<u32>("Rd = round(Rss):sat",
+             [](Mode m, i64 s) { return AddSaturating(m, s, 0x8000'0000) >> 32; }),
     Set<u32>("Rd = round(Rs,Rt)", [](i32 s, u32 t) { return (s + HalfOf(t)) >> t % 32; }),
-    Set<u32>("Rd = round(Rs,Rt):sat", [](Mode m, i32 s, u32 t) { return m.Sat<i32>(s + HalfOf(t)) >> t % 32; }),
+    Set<u32>("Rd = round(Rs,Rt):sat",
+             [](Mode m, i32 s, u32 t) { return m.Sat<i32>(s + HalfOf(t)) >> t % 32; }),
     Set<u32>("Rd = cround(Rs,Rt)", [](i32 s, u32 t) { return RoundToEven(s, t); }),
 
     // Logic.
@@ -225,8 +246,14 @@ constexpr Row kRows[] = {
     Test("Pd = cmph.gtu(Rs,##u7)", [](u32 s, u32 i) { return Lane<u16>(s, 0) > i; }),
     Test("Pd = bitsclr(Rs,Rt)", [](u32 s, u32 t) { return (s & t) == 0; }),
     Test("Pd = bitsset(Rs,Rt)", [](u32 s, u32 t) { return (s & t) == t; }),
-    Test("Pd = boundscheck(Rss,Rtt):raw:hi", [](u64 s, u64 t) { return Lane<u32>(t, 0) <= Lane<u32>(s, 1) && Lane<u32>(s, 1) < Lane<u32>(t, 1); }),
-    Test("Pd = boundscheck(Rss,Rtt):raw:lo", [](u64 s, u64 t) { return Lane<u32>(t, 0) <= Lane<u32>(s, 0) && Lane<u32>(s, 0) < Lane<u32>(t, 1); }),
+    Test("Pd = boundscheck(Rss,Rtt):raw:hi",
+         [](u64 s, u64 t) {
+           return Lane<u32>(t, 0) <= Lane<u32>(s, 1) && Lane<u32>(s, 1) < Lane<u32>(t, 1);
+         }),
+    Test("Pd = boundscheck(Rss,Rtt):raw:lo",
+         [](u64 s, u64 t) {
+           return Lane<u32>(t, 0) <= Lane<u32>(s, 0) && Lane<u32>(s, 0) < Lane<u32>(t, 1);
+         }),
     Test("Pd = tlbmatch(Rss,Rt)", [](u64 s, u32 t) { return MatchesTlbEntry(s, t); }),
 
     // Predicates.
@@ -324,12 +351,24 @@ constexpr Row kRows[] = {
     Set<u64>("Rdd = vxsubaddw(Rss,Rtt):sat", kCrossAdd<i32, -1>),
     Set<u32>("Rd = vraddh(Rss,Rtt)", kSumAll<i16>),
     Set<u32>("Rd = vradduh(Rss,Rtt)", kSumAll<u16>),
-    Test("Pd = any8(vcmpb.eq(Rss,Rtt))", [](u64 s, u64 t) { return CompareLanes<u8, Eq>(s, t) != 0; }),
-    Set<u64>("Rdd,Pe = vminub(Rtt,Rss)", [](u32& e, u64 t, u64 s) { e = CompareLanes<u8, Gt>(t, s); return kMin<u8>(t, s); }),
-    Set<u64>("Rxx,Pd = vacsh(Rss,Rtt)", [](Mode m, u32& p, u64 x, u64 s, u64 t) { return AddCompareSelect(m, p, x, s, t); }),
-    Set<u32>("Rd = vaddhub(Rss,Rtt):sat", [](Mode m, u64 s, u64 t) { return Build<u8, 4>([&](int i) { return m.Sat<u8>(Lane<i16>(s, i) + Lane<i16>(t, i)); }); }),
-    Set<u64>("Rxx += vraddub(Rss,Rtt)", [](u64 x, u64 s, u64 t) { return AddBytesToWords(x, s, t); }),
-    Set<u64>("Rxx += vrsadub(Rss,Rtt)", [](u64 x, u64 s, u64 t) { return AddBytesToWords(x, kDistance<u8>(s, t), 0); }),
+    Test("Pd = any8(vcmpb.eq(Rss,Rtt))",
+         [](u64 s, u64 t) { return CompareLanes<u8, Eq>(s, t) != 0; }),
+    Set<u64>("Rdd,Pe = vminub(Rtt,Rss)",
+             [](u32& e, u64 t, u64 s) {
+               e = CompareLanes<u8, Gt>(t, s);
+               return kMin<u8>(t, s);
+             }),
+    Set<u64>("Rxx,Pd = vacsh(Rss,Rtt)",
+             [](Mode m, u32& p, u64 x, u64 s, u64 t) { return AddCompareSelect(m, p, x, s, t); }),
+    Set<u32>("Rd = vaddhub(Rss,Rtt):sat",
+             [](Mode m, u64 s, u64 t) {
+               return Build<u8, 4>(
+                   [&](int i) { return m.Sat<u8>(Lane<i16>(s, i) + Lane<i16>(t, i)); });
+             }),
+    Set<u64>("Rxx += vraddub(Rss,Rtt)",
+             [](u64 x, u64 s, u64 t) { return AddBytesToWords(x, s, t); }),
+    Set<u64>("Rxx += vrsadub(Rss,Rtt)",
+             [](u64 x, u64 s, u64 t) { return AddBytesToWords(x, kDistance<u8>(s, t), 0); }),
 };
 
 }  // namespace

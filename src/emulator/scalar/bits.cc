@@ -13,7 +13,9 @@ u64 Lsl(u64 value, int count) {
 i64 Asl(i64 value, int count) {
   return count >= 0 ? static_cast<i64>(Lsl(value, count)) : value >> std::min(-count, 63);
 }
-i64 AslSaturating(Mode m, i32 value, int count) { return m.Sat<i32>(Asl(value, std::min(count, 32))); }
+i64 AslSaturating(Mode m, i32 value, int count) {
+  return m.Sat<i32>(Asl(value, std::min(count, 32)));
+}
 i64 AsrRounding(i64 value, u32 count) { return (value >> count >> 1) + (value >> count & 1); }
 
 u64 LowBits(u32 count) { return (u64{1} << count) - 1; }
@@ -42,8 +44,12 @@ u64 Permute(u64 value, auto from) {
   return result;
 }
 
-u64 Align(u64 high, u64 low, u32 bytes) { return Lsl(high, 64 - bytes % 8 * 8) | low >> bytes % 8 * 8; }
-u64 Splice(u64 low, u64 high, u32 bytes) { return high << bytes % 8 * 8 | (low & LowBits(bytes % 8 * 8)); }
+u64 Align(u64 high, u64 low, u32 bytes) {
+  return Lsl(high, 64 - bytes % 8 * 8) | low >> bytes % 8 * 8;
+}
+u64 Splice(u64 low, u64 high, u32 bytes) {
+  return high << bytes % 8 * 8 | (low & LowBits(bytes % 8 * 8));
+}
 
 // Part 0 (real) or 1 of complex number `index` in lanes of T, times 1, -j, j or -1.
 template <class T>
@@ -59,19 +65,30 @@ i64 NegatedIf(u32 bits, u64 halves, int i) {
 
 // Signed lanes shift arithmetically, unsigned ones logically.
 template <class T, int kDirection>
-constexpr auto kShiftLanes = [](u64 s, u32 t) { return Map<T>(s, [&](i64 x) { return Asl(x, kDirection * Count(t)); }); };
+constexpr auto kShiftLanes =
+    [](u64 s, u32 t) { return Map<T>(s, [&](i64 x) { return Asl(x, kDirection * Count(t)); }); };
 template <class From, class To, class W = u64>
-constexpr auto kNarrow = [](Mode m, W s) { return Build<To, kLanes<From>>([&](int i) { return m.Sat<To>(Lane<From>(s, i)); }); };
+constexpr auto kNarrow = [](Mode m, W s) {
+  return Build<To, kLanes<From>>([&](int i) { return m.Sat<To>(Lane<From>(s, i)); });
+};
 template <class From, class To>
-constexpr auto kClamp = [](Mode m, u64 s) { return Map<From>(s, [&](i64 x) { return m.Sat<To>(x); }); };
+constexpr auto kClamp =
+    [](Mode m, u64 s) { return Map<From>(s, [&](i64 x) { return m.Sat<To>(x); }); };
 template <class From, class To>
 constexpr auto kWiden = [](u32 s) { return Build<To>([&](int i) { return Lane<From>(s, i); }); };
 template <class T, int kOdd>
-constexpr auto kShuffle = [](u64 high, u64 low) { return Build<T>([&](int i) { return Lane<T>(i % 2 != 0 ? high : low, i / 2 * 2 + kOdd); }); };
+constexpr auto kShuffle = [](u64 high, u64 low) {
+  return Build<T>([&](int i) { return Lane<T>(i % 2 != 0 ? high : low, i / 2 * 2 + kOdd); });
+};
 template <class T, int kOdd>
-constexpr auto kTruncate = [](u64 high, u64 low) { return Build<T>([&](int i) { return Lane<T>(2 * i < kLanes<T> ? low : high, 2 * i % kLanes<T> + kOdd); }); };
+constexpr auto kTruncate = [](u64 high, u64 low) {
+  return Build<T>(
+      [&](int i) { return Lane<T>(2 * i < kLanes<T> ? low : high, 2 * i % kLanes<T> + kOdd); });
+};
 template <int kScale>
-constexpr auto kTableIndex = [](u32 x, u32 s, u32 width, i32 offset) { return Insert(x, Field(s, width, offset + kScale), width, kScale); };
+constexpr auto kTableIndex = [](u32 x, u32 s, u32 width, i32 offset) {
+  return Insert(x, Field(s, width, offset + kScale), width, kScale);
+};
 
 constexpr Row kRows[] = {
     // Shifts.
@@ -83,8 +100,10 @@ constexpr Row kRows[] = {
     Set<u32>("Rd = asr(Rs,Rt)", [](i32 s, u32 t) { return Asl(s, -Count(t)); }),
     Set<u32>("Rd = lsl(Rs,Rt)", [](u32 s, u32 t) { return Lsl(s, Count(t)); }),
     Set<u32>("Rd = lsr(Rs,Rt)", [](u32 s, u32 t) { return Lsl(s, -Count(t)); }),
-    Set<u32>("Rd = asl(Rs,Rt):sat", [](Mode m, i32 s, u32 t) { return AslSaturating(m, s, Count(t)); }),
-    Set<u32>("Rd = asr(Rs,Rt):sat", [](Mode m, i32 s, u32 t) { return AslSaturating(m, s, -Count(t)); }),
+    Set<u32>("Rd = asl(Rs,Rt):sat",
+             [](Mode m, i32 s, u32 t) { return AslSaturating(m, s, Count(t)); }),
+    Set<u32>("Rd = asr(Rs,Rt):sat",
+             [](Mode m, i32 s, u32 t) { return AslSaturating(m, s, -Count(t)); }),
     Set<u32>("Rd = asr(Rs,#u5):rnd", [](i32 s, u32 n) { return AsrRounding(s, n); }),
     Set<u32>("Rd = aslh(Rs)", [](u32 s) { return s << 16; }),
     Set<u32>("Rd = asrh(Rs)", [](i32 s) { return s >> 16; }),
@@ -111,10 +130,16 @@ constexpr Row kRows[] = {
     Set<u64>("Rdd = vlslw(Rss,Rt)", kShiftLanes<u32, 1>),
     Set<u64>("Rdd = vlsrh(Rss,Rt)", kShiftLanes<u16, -1>),
     Set<u64>("Rdd = vlsrw(Rss,Rt)", kShiftLanes<u32, -1>),
-    Set<u32>("Rd = vasrw(Rss,Rt)", [](u64 s, u32 t) { return kTruncate<u16, 0>(0, kShiftLanes<i32, -1>(s, t)); }),
-    Set<u64>("Rdd = vasrh(Rss,#u4):raw", [](u64 s, u32 n) { return Map<i16>(s, [&](i64 x) { return AsrRounding(x, n); }); }),
-    Set<u32>("Rd = vasrhub(Rss,#u4):raw", [](Mode m, u64 s, u32 n) { return kNarrow<i16, u8>(m, Map<i16>(s, [&](i64 x) { return AsrRounding(x, n); })); }),
-    Set<u32>("Rd = vasrhub(Rss,#u4):sat", [](Mode m, u64 s, u32 n) { return kNarrow<i16, u8>(m, kShiftLanes<i16, -1>(s, n)); }),
+    Set<u32>("Rd = vasrw(Rss,Rt)",
+             [](u64 s, u32 t) { return kTruncate<u16, 0>(0, kShiftLanes<i32, -1>(s, t)); }),
+    Set<u64>("Rdd = vasrh(Rss,#u4):raw",
+             [](u64 s, u32 n) { return Map<i16>(s, [&](i64 x) { return AsrRounding(x, n); }); }),
+    Set<u32>("Rd = vasrhub(Rss,#u4):raw",
+             [](Mode m, u64 s, u32 n) {
+               return kNarrow<i16, u8>(m, Map<i16>(s, [&](i64 x) { return AsrRounding(x, n); }));
+             }),
+    Set<u32>("Rd = vasrhub(Rss,#u4):sat",
+             [](Mode m, u64 s, u32 n) { return kNarrow<i16, u8>(m, kShiftLanes<i16, -1>(s, n)); }),
 
     // Bits and fields.
     Test("Pd = tstbit(Rs,Rt)", [](u32 s, u32 t) { return (s & Lsl(1, Count(t))) != 0; }),
@@ -122,19 +147,27 @@ constexpr Row kRows[] = {
     Set<u32>("Rd = clrbit(Rs,Rt)", [](u32 s, u32 t) { return s & ~Lsl(1, Count(t)); }),
     Set<u32>("Rd = togglebit(Rs,Rt)", [](u32 s, u32 t) { return s ^ Lsl(1, Count(t)); }),
     Set<u32>("Rd = mask(#u5,#U5)", [](u32 width, u32 offset) { return LowBits(width) << offset; }),
-    Set<u64>("Rdd = bitsplit(Rs,Rt)", [](u32 s, u32 t) { return Combine(s >> t % 32, s & LowBits(t % 32)); }),
+    Set<u64>("Rdd = bitsplit(Rs,Rt)",
+             [](u32 s, u32 t) { return Combine(s >> t % 32, s & LowBits(t % 32)); }),
     Set<u32>("Rd = extractu(Rs,#u5,#U5)", [](u32 s, u32 w, i32 o) { return Field(s, w, o); }),
     Set<u32>("Rd = extract(Rs,#u5,#U5)", [](u32 s, u32 w, i32 o) { return SignedField(s, w, o); }),
-    Set<u32>("Rx = insert(Rs,#u5,#U5)", [](u32 x, u32 s, u32 w, i32 o) { return Insert(x, s, w, o); }),
+    Set<u32>("Rx = insert(Rs,#u5,#U5)",
+             [](u32 x, u32 s, u32 w, i32 o) { return Insert(x, s, w, o); }),
     Set<u64>("Rdd = extractu(Rss,#u6,#U6)", [](u64 s, u32 w, i32 o) { return Field(s, w, o); }),
-    Set<u64>("Rdd = extract(Rss,#u6,#U6)", [](u64 s, u32 w, i32 o) { return SignedField(s, w, o); }),
-    Set<u64>("Rxx = insert(Rss,#u6,#U6)", [](u64 x, u64 s, u32 w, i32 o) { return Insert(x, s, w, o); }),
+    Set<u64>("Rdd = extract(Rss,#u6,#U6)",
+             [](u64 s, u32 w, i32 o) { return SignedField(s, w, o); }),
+    Set<u64>("Rxx = insert(Rss,#u6,#U6)",
+             [](u64 x, u64 s, u32 w, i32 o) { return Insert(x, s, w, o); }),
     Set<u32>("Rd = extractu(Rs,Rtt)", [](u32 s, u64 t) { return Field(s, Width(t), Offset(t)); }),
-    Set<u32>("Rd = extract(Rs,Rtt)", [](u32 s, u64 t) { return SignedField(s, Width(t), Offset(t)); }),
-    Set<u32>("Rx = insert(Rs,Rtt)", [](u32 x, u32 s, u64 t) { return Insert(x, s, Width(t), Offset(t)); }),
+    Set<u32>("Rd = extract(Rs,Rtt)",
+             [](u32 s, u64 t) { return SignedField(s, Width(t), Offset(t)); }),
+    Set<u32>("Rx = insert(Rs,Rtt)",
+             [](u32 x, u32 s, u64 t) { return Insert(x, s, Width(t), Offset(t)); }),
     Set<u64>("Rdd = extractu(Rss,Rtt)", [](u64 s, u64 t) { return Field(s, Width(t), Offset(t)); }),
-    Set<u64>("Rdd = extract(Rss,Rtt)", [](u64 s, u64 t) { return SignedField(s, Width(t), Offset(t)); }),
-    Set<u64>("Rxx = insert(Rss,Rtt)", [](u64 x, u64 s, u64 t) { return Insert(x, s, Width(t), Offset(t)); }),
+    Set<u64>("Rdd = extract(Rss,Rtt)",
+             [](u64 s, u64 t) { return SignedField(s, Width(t), Offset(t)); }),
+    Set<u64>("Rxx = insert(Rss,Rtt)",
+             [](u64 x, u64 s, u64 t) { return Insert(x, s, Width(t), Offset(t)); }),
     Set<u32>("Rx = tableidxb(Rs,#u4,#S6):raw", kTableIndex<0>),
     Set<u32>("Rx = tableidxh(Rs,#u4,#S6):raw", kTableIndex<1>),
     Set<u32>("Rx = tableidxw(Rs,#u4,#S6):raw", kTableIndex<2>),
@@ -158,15 +191,19 @@ constexpr Row kRows[] = {
     Set<u32>("Rd = popcount(Rss)", [](u64 s) { return std::popcount(s); }),
     Set<u32>("Rd = parity(Rs,Rt)", [](u32 s, u32 t) { return std::popcount(s & t) & 1; }),
     Set<u32>("Rd = parity(Rss,Rtt)", [](u64 s, u64 t) { return std::popcount(s & t) & 1; }),
-    Set<u64>("Rdd = lfs(Rss,Rtt)", [](u64 s, u64 t) { return s >> 1 | Lsl(std::popcount(s & t), 63); }),
+    Set<u64>("Rdd = lfs(Rss,Rtt)",
+             [](u64 s, u64 t) { return s >> 1 | Lsl(std::popcount(s & t), 63); }),
 
     // Permutations.
     Set<u32>("Rd = brev(Rs)", [](u32 s) { return Permute(s, [](int i) { return i ^ 31; }); }),
     Set<u64>("Rdd = brev(Rss)", [](u64 s) { return Permute(s, [](int i) { return i ^ 63; }); }),
-    Set<u64>("Rdd = interleave(Rss)", [](u64 s) { return Permute(s, [](int i) { return i % 2 * 32 + i / 2; }); }),
-    Set<u64>("Rdd = deinterleave(Rss)", [](u64 s) { return Permute(s, [](int i) { return i % 32 * 2 + i / 32; }); }),
+    Set<u64>("Rdd = interleave(Rss)",
+             [](u64 s) { return Permute(s, [](int i) { return i % 2 * 32 + i / 2; }); }),
+    Set<u64>("Rdd = deinterleave(Rss)",
+             [](u64 s) { return Permute(s, [](int i) { return i % 32 * 2 + i / 32; }); }),
     Set<u32>("Rd = swiz(Rs)", [](u32 s) { return __builtin_bswap32(s); }),
-    Set<u64>("Rdd = packhl(Rs,Rt)", [](u32 s, u32 t) { return kWiden<u16, u32>(s) << 16 | kWiden<u16, u32>(t); }),
+    Set<u64>("Rdd = packhl(Rs,Rt)",
+             [](u32 s, u32 t) { return kWiden<u16, u32>(s) << 16 | kWiden<u16, u32>(t); }),
     Set<u64>("Rdd = shuffeb(Rss,Rtt)", kShuffle<u8, 0>),
     Set<u64>("Rdd = shuffeh(Rss,Rtt)", kShuffle<u16, 0>),
     Set<u64>("Rdd = shuffob(Rtt,Rss)", kShuffle<u8, 1>),
@@ -200,14 +237,36 @@ constexpr Row kRows[] = {
     Set<u64>("Rdd = vsathub(Rss)", kClamp<i16, u8>),
     Set<u64>("Rdd = vsatwh(Rss)", kClamp<i32, i16>),
     Set<u64>("Rdd = vsatwuh(Rss)", kClamp<i32, u16>),
-    Set<u32>("Rd = vrndwh(Rss)[:sat]", [](Mode m, u64 s) { return Build<i16, 2>([&](int i) { return m.Fit<i32>(Lane<i32>(s, i) + 0x8000) >> 16; }); }),
+    Set<u32>("Rd = vrndwh(Rss)[:sat]",
+             [](Mode m, u64 s) {
+               return Build<i16, 2>(
+                   [&](int i) { return m.Fit<i32>(Lane<i32>(s, i) + 0x8000) >> 16; });
+             }),
 
     // Signs and quarter turns.
-    Set<u64>("Rdd = vconj(Rss):sat", [](Mode m, u64 s) { return Build<i16>([&](int i) { return m.Sat<i16>(NegatedIf(0b1010, s, i)); }); }),
-    Set<u64>("Rdd = vcnegh(Rss,Rt)", [](Mode m, u64 s, u32 t) { return Build<i16>([&](int i) { return m.Sat<i16>(NegatedIf(t, s, i)); }); }),
-    Set<u64>("Rxx += vrcnegh(Rss,Rt)", [](u64 x, u64 s, u32 t) { return x + Sum(4, [&](int i) { return NegatedIf(t, s, i); }); }),
-    Set<u64>("Rdd = vcrotate(Rss,Rt)", [](Mode m, u64 s, u32 t) { return Build<i16>([&](int i) { return m.Sat<i16>(Rotated<i16>(s, i / 2, t, i % 2)); }); }),
-    Set<u64>("Rxx += vrcrotate(Rss,Rt,#u2)", [](u64 x, u64 s, u32 t, u32 n) { return Build<i32>([&](int part) { return Lane<i32>(x, part) + Sum(4, [&](int i) { return Rotated<i8>(s, i, t >> 8 * n, part); }); }); }),
+    Set<u64>("Rdd = vconj(Rss):sat",
+             [](Mode m, u64 s) {
+               return Build<i16>([&](int i) { return m.Sat<i16>(NegatedIf(0b1010, s, i)); });
+             }),
+    Set<u64>("Rdd = vcnegh(Rss,Rt)",
+             [](Mode m, u64 s, u32 t) {
+               return Build<i16>([&](int i) { return m.Sat<i16>(NegatedIf(t, s, i)); });
+             }),
+    Set<u64>(
+        "Rxx += vrcnegh(Rss,Rt)",
+        [](u64 x, u64 s, u32 t) { return x + Sum(4, [&](int i) { return NegatedIf(t, s, i); }); }),
+    Set<u64>("Rdd = vcrotate(Rss,Rt)",
+             [](Mode m, u64 s, u32 t) {
+               return Build<i16>(
+                   [&](int i) { return m.Sat<i16>(Rotated<i16>(s, i / 2, t, i % 2)); });
+             }),
+    Set<u64>("Rxx += vrcrotate(Rss,Rt,#u2)",
+             [](u64 x, u64 s, u32 t, u32 n) {
+               return Build<i32>([&](int part) {
+                 return Lane<i32>(x, part) +
+                        Sum(4, [&](int i) { return Rotated<i8>(s, i, t >> 8 * n, part); });
+               });
+             }),
 };
 
 }  // namespace

@@ -55,7 +55,8 @@ u32 AllocateFrame(Thread& t, u32& fp, u32 sp, u32 bytes, u64 frame) {
   const u32 new_sp = sp - 8 - bytes;
   t.CheckStack(sp, new_sp);
   if (const u32 limit = t.registers.c[kFrameLimit]; new_sp < limit) {
-    t.Fault("stack-overflow", fmt::format("this frame ends {} bytes below FRAMELIMIT", limit - new_sp));
+    t.Fault("stack-overflow",
+            fmt::format("this frame ends {} bytes below FRAMELIMIT", limit - new_sp));
   }
   t.Store(sp - 8, 8, Scramble(t, frame));
   fp = sp - 8;
@@ -81,7 +82,9 @@ u32 StepCircular(u32& pointer, u32 step, u32 modifier, u32 start) {
 }
 
 // The signed 11 bits of a modifier register's I field.
-u32 Increment(u32 modifier) { return (static_cast<i32>(modifier) >> 21 & ~0x7f) | (modifier >> 17 & 0x7f); }
+u32 Increment(u32 modifier) {
+  return (static_cast<i32>(modifier) >> 21 & ~0x7f) | (modifier >> 17 & 0x7f);
+}
 
 u32 ReverseLowHalf(u32 address) {
   return (address & 0xffff'0000) | __builtin_bitreverse16(static_cast<u16>(address));
@@ -110,33 +113,44 @@ void FetchBox(Thread& t, u32 address, u32 stride, u32 width, u32 height) {
 }
 
 void Trap(Thread& t, u32 number) {
-  if (!t.machine().on_trap) t.Fault("trap", "a program may reach the system only through its imports");
+  if (!t.machine().on_trap)
+    t.Fault("trap", "a program may reach the system only through its imports");
   t.NoteEffect();
   t.machine().on_trap(t, number);
 }
 
 template <class T>
-constexpr auto kLoad = [](Thread& t, u32 base, u32 offset) { return static_cast<T>(t.Load(base + offset, sizeof(T))); };
+constexpr auto kLoad = [](Thread& t, u32 base, u32 offset) {
+  return static_cast<T>(t.Load(base + offset, sizeof(T)));
+};
 template <class Byte, int kCount>
 constexpr auto kLoadWidening = [](Thread& t, u32 base, u32 offset) {
   const u64 bytes = t.Load(base + offset, kCount);
   return Build<u16>([&](int i) { return Lane<Byte>(bytes, i); });
 };
 template <int kBytes>
-constexpr auto kLoadFifo = [](Thread& t, u64 fifo, u32 base, u32 offset) { return fifo >> 8 * kBytes | t.Load(base + offset, kBytes) << (64 - 8 * kBytes); };
+constexpr auto kLoadFifo = [](Thread& t, u64 fifo, u32 base, u32 offset) {
+  return fifo >> 8 * kBytes | t.Load(base + offset, kBytes) << (64 - 8 * kBytes);
+};
 template <int kBytes, class Value = u32>
-constexpr auto kStore = [](Thread& t, u32 base, u32 offset, Value value) { t.Store(base + offset, kBytes, value); };
+constexpr auto kStore =
+    [](Thread& t, u32 base, u32 offset, Value value) { t.Store(base + offset, kBytes, value); };
 template <class T>
 constexpr auto kStoreRelease = [](Thread& t, u32 base, u32 offset, T value) {
   t.Fence();
   t.Store(base + offset, sizeof(T), value);
 };
 template <class T>
-constexpr auto kStoreConditional = [](Thread& t, u32 address, u32& stored, T value) { stored = t.StoreConditional(address, sizeof(T), value) ? 0xff : 0; };
+constexpr auto kStoreConditional = [](Thread& t, u32 address, u32& stored, T value) {
+  stored = t.StoreConditional(address, sizeof(T), value) ? 0xff : 0;
+};
 template <int kBytes, auto kChange>
-constexpr auto kModify = [](Thread& t, u32 base, u32 offset, u32 value) { t.Store(base + offset, kBytes, kChange(t.Load(base + offset, kBytes), value)); };
+constexpr auto kModify = [](Thread& t, u32 base, u32 offset, u32 value) {
+  t.Store(base + offset, kBytes, kChange(t.Load(base + offset, kBytes), value));
+};
 template <Maintenance kWhat>
-constexpr auto kMaintain = [](Thread& t, u32 address) { t.machine().memory().Maintain(t, kWhat, address, 1); };
+constexpr auto kMaintain =
+    [](Thread& t, u32 address) { t.machine().memory().Maintain(t, kWhat, address, 1); };
 
 u32 Add(u32 a, u32 b) { return a + b; }
 u32 Sub(u32 a, u32 b) { return a - b; }
@@ -151,9 +165,14 @@ constexpr Row kRows[] = {
     Set<u32>("Rd = Rt<<#u2+#U6", [](u32 t, u32 n, u32 base) { return base + (t << n); }),
     Set<u32>("Rd = Re=#U6", [](u32& e, u32 address) { return e = address; }),
     Set<u32>("Rd = Rx++Mu", [](u32& x, u32 step) { return std::exchange(x, x + step); }),
-    Set<u32>("Rd = Rx++Mu:brev", [](u32& x, u32 step) { return ReverseLowHalf(std::exchange(x, x + step)); }),
-    Set<u32>("Rd = Rx++#s4:circ(Mu)", [](u32& x, u32 step, u32 m, u32 cs) { return StepCircular(x, step, m, cs); }),
-    Set<u32>("Rd = Rx++I:circ(Mu)", [](u32& x, u32 m, u32 cs, u32 bytes) { return StepCircular(x, Increment(m) * bytes, m, cs); }),
+    Set<u32>("Rd = Rx++Mu:brev",
+             [](u32& x, u32 step) { return ReverseLowHalf(std::exchange(x, x + step)); }),
+    Set<u32>("Rd = Rx++#s4:circ(Mu)",
+             [](u32& x, u32 step, u32 m, u32 cs) { return StepCircular(x, step, m, cs); }),
+    Set<u32>("Rd = Rx++I:circ(Mu)",
+             [](u32& x, u32 m, u32 cs, u32 bytes) {
+               return StepCircular(x, Increment(m) * bytes, m, cs);
+             }),
 
     // Loads.
     Set<u32>("Rd = memb(Rs+Rt)", kLoad<i8>),
@@ -202,19 +221,46 @@ constexpr Row kRows[] = {
 
     // Branches, loops and frames.
     Do("jump Rs", [](Thread& t, u32 target) { Jump(t, target); }),
-    Do("r31 = call Rs", [](Thread& t, u32& lr, u32 target) { if (!t.branched) lr = t.next_pc; Jump(t, target); }),
-    Do("c0,c1 = loop0(Rt,Rs)", [](Thread& t, u32& sa, u32& lc, u32 start, u32 count) { sa = start; lc = count; SetLoopConfig(t, 0); }),
-    Do("c2,c3 = loop1(Rt,Rs)", [](u32& sa, u32& lc, u32 start, u32 count) { sa = start; lc = count; }),
+    Do("r31 = call Rs",
+       [](Thread& t, u32& lr, u32 target) {
+         if (!t.branched) lr = t.next_pc;
+         Jump(t, target);
+       }),
+    Do("c0,c1 = loop0(Rt,Rs)",
+       [](Thread& t, u32& sa, u32& lc, u32 start, u32 count) {
+         sa = start;
+         lc = count;
+         SetLoopConfig(t, 0);
+       }),
+    Do("c2,c3 = loop1(Rt,Rs)",
+       [](u32& sa, u32& lc, u32 start, u32 count) {
+         sa = start;
+         lc = count;
+       }),
     Do("c0,c1,p3 = sp1loop0(Rt,Rs)", kPipelinedLoop<1>),
     Do("c0,c1,p3 = sp2loop0(Rt,Rs)", kPipelinedLoop<2>),
     Do("c0,c1,p3 = sp3loop0(Rt,Rs)", kPipelinedLoop<3>),
-    Set<u32>("r29 = move_stack(r29,#s16)", [](Thread& t, u32 sp, u32 bytes) { t.CheckStack(sp, sp + bytes); return sp + bytes; }),
-    Set<u32>("r29,r30 = allocframe(r29,#u11,r31:30)", [](Thread& t, u32& fp, u32 sp, u32 bytes, u64 frame) { return AllocateFrame(t, fp, sp, bytes, frame); }),
-    Set<u64>("Rdd,r29 = deallocframe(Rs):raw", [](Thread& t, u32& sp, u32 fp) { return FreeFrame(t, sp, fp); }),
-    Set<u64>("Rdd,r29 = dealloc_return(Rs):raw", [](Thread& t, u32& sp, u32 fp) { const u64 frame = FreeFrame(t, sp, fp); Jump(t, frame >> 32); return frame; }),
+    Set<u32>("r29 = move_stack(r29,#s16)",
+             [](Thread& t, u32 sp, u32 bytes) {
+               t.CheckStack(sp, sp + bytes);
+               return sp + bytes;
+             }),
+    Set<u32>("r29,r30 = allocframe(r29,#u11,r31:30)",
+             [](Thread& t, u32& fp, u32 sp, u32 bytes, u64 frame) {
+               return AllocateFrame(t, fp, sp, bytes, frame);
+             }),
+    Set<u64>("Rdd,r29 = deallocframe(Rs):raw",
+             [](Thread& t, u32& sp, u32 fp) { return FreeFrame(t, sp, fp); }),
+    Set<u64>("Rdd,r29 = dealloc_return(Rs):raw",
+             [](Thread& t, u32& sp, u32 fp) {
+               const u64 frame = FreeFrame(t, sp, fp);
+               Jump(t, frame >> 32);
+               return frame;
+             }),
 
     // Control registers that are not plain words.
-    Set<u32>("Rd = predicates(p3,p2,p1,p0)", [](u32 a, u32 b, u32 c, u32 d) { return a << 24 | b << 16 | c << 8 | d; }),
+    Set<u32>("Rd = predicates(p3,p2,p1,p0)",
+             [](u32 a, u32 b, u32 c, u32 d) { return a << 24 | b << 16 | c << 8 | d; }),
     Set<u32>("Rd = counter(#u5)", [](Thread& t, u32 control) { return ReadCounter(t, control); }),
 
     // Ordering and caches.
@@ -224,16 +270,26 @@ constexpr Row kRows[] = {
     Do("dccleana(Rs)", kMaintain<Maintenance::kClean>),
     Do("dcinva(Rs)", kMaintain<Maintenance::kInvalidate>),
     Do("dccleaninva(Rs)", kMaintain<Maintenance::kCleanAndInvalidate>),
-    Do("dczeroa(Rs)", [](Thread& t, u32 s) { for (u32 i = 0; i < kZeroedLineBytes; i += 8) t.Store(s - s % kZeroedLineBytes + i, 8, 0); }),
+    Do("dczeroa(Rs)",
+       [](Thread& t, u32 s) {
+         for (u32 i = 0; i < kZeroedLineBytes; i += 8) t.Store(s - s % kZeroedLineBytes + i, 8, 0);
+       }),
     Do("dcfetch(Rs+#u11)", [](Thread& t, u32 s, u32 offset) { t.Prefetch(s + offset, 1); }),
-    Do("l2fetch(Rs,Rt)", [](Thread& t, u32 s, u32 box) { FetchBox(t, s, box >> 16, Lane<u8>(box, 1), Lane<u8>(box, 0)); }),
-    Do("l2fetch(Rs,Rtt)", [](Thread& t, u32 s, u64 box) { FetchBox(t, s, Lane<u16>(box, 2), Lane<u16>(box, 1), Lane<u16>(box, 0)); }),
+    Do("l2fetch(Rs,Rt)",
+       [](Thread& t, u32 s, u32 box) {
+         FetchBox(t, s, box >> 16, Lane<u8>(box, 1), Lane<u8>(box, 0));
+       }),
+    Do("l2fetch(Rs,Rtt)",
+       [](Thread& t, u32 s, u64 box) {
+         FetchBox(t, s, Lane<u16>(box, 2), Lane<u16>(box, 1), Lane<u16>(box, 0));
+       }),
     Do("icinva(Rs)", [](Thread& t) { t.machine().memory().ForgetCode(); }),
     Do("isync", [](Thread& t) { t.EndTurn(); }),
 
     // The system.
     Do("pause(#u10)", [](Thread& t, u32 cycles) { t.Pause(cycles); }),
     Do("trap0(#u8)", [](Thread& t, u32 number) { Trap(t, number); }),
+    Do("trap1(Rx,#u8)", [](Thread& t) { t.Fault("trap", "trap1 is for the system alone"); }),
     Do("brkpt", [](Thread& t) { t.Fault("trap", "a breakpoint"); }),
     Do("unpause", [] {}),
     Do("hintjr(Rs)", [] {}),
@@ -247,7 +303,9 @@ std::span<const Row> ControlRows() { return kRows; }
 }  // namespace scalar
 
 Handler LoopEnd(bool loop0, bool loop1) {
-  return !loop1 ? &scalar::EndLoop<true, false> : !loop0 ? &scalar::EndLoop<false, true> : &scalar::EndLoop<true, true>;
+  return !loop1   ? &scalar::EndLoop<true, false>
+         : !loop0 ? &scalar::EndLoop<false, true>
+                  : &scalar::EndLoop<true, true>;
 }
 
 }  // namespace hexkiln::emulator

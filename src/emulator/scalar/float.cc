@@ -69,7 +69,8 @@ bool IsZeroProduct(u32 s, u32 t) {
 u32 QuietMultiplyAdd(u32 x, u32 s, u32 t) {
   u32 usr = 0;
   const Real product = FloatUnit(usr).Multiply(Value(s), Value(t));
-  if (product.is_infinite() && Value(x).is_infinite() && product.negative != Value(x).negative) return 0;
+  if (product.is_infinite() && Value(x).is_infinite() && product.negative != Value(x).negative)
+    return 0;
   if (product.is_zero() && Value(x).is_zero()) return x;
   const u32 sum = MultiplyAdd({0, usr}, x, s, t);
   return (usr & FloatUnit::kOverflow) != 0 ? sum - 1 : sum;
@@ -99,7 +100,10 @@ Prepared PrepareDivision(Mode m, u32 n, u32 d) {
   if (b.is_infinite() || a.is_zero()) return {sign, kOne, kOne};
 
   const auto scaled = [&](int n_power, int d_power) {
-    return Prepared{Scaled(m, n, n_power), Scaled(m, d, d_power), {}, static_cast<u32>(d_power - n_power) & 0xff};
+    return Prepared{Scaled(m, n, n_power),
+                    Scaled(m, d, d_power),
+                    {},
+                    static_cast<u32>(d_power - n_power) & 0xff};
   };
   const int n_field = kSingle.ExponentField(n);
   const int d_field = kSingle.ExponentField(d);
@@ -148,45 +152,67 @@ u32 InverseRootSeed(u32 r) {
 u64 HighFraction(u64 bits) { return 0x10'0000 | (bits >> 32 & 0xf'ffff); }
 
 u64 FixOperand(Mode m, u64 s, u64 t) {
-  const auto is_large = [](u64 bits) { return IsNormal(bits) && kDouble.ExponentField(bits) >= 512; };
-  return IsSubnormal(s) && is_large(t) ? Scaled(m, s, 52) : IsSubnormal(t) && is_large(s) ? Scaled(m, s, -52) : s;
+  const auto is_large = [](u64 bits) {
+    return IsNormal(bits) && kDouble.ExponentField(bits) >= 512;
+  };
+  return IsSubnormal(s) && is_large(t)   ? Scaled(m, s, 52)
+         : IsSubnormal(t) && is_large(s) ? Scaled(m, s, -52)
+                                         : s;
 }
 
 u64 FinishProduct(Mode m, u64 partial, u64 s, u64 t) {
   Real product = FloatUnit(m.usr).Multiply(Value(s), Value(t));
   if (product.kind == Real::Kind::kFinite && !product.is_zero()) {
-    product.significand = (static_cast<unsigned __int128>(HighFraction(s) * HighFraction(t)) << 33) + partial;
+    product.significand =
+        (static_cast<unsigned __int128>(HighFraction(s) * HighFraction(t)) << 33) + partial;
     product.exponent = IsNormal(s) && IsNormal(t) ? product.exponent + 31 : -4096;
   }
   return Rounded<u64>(m, product);
 }
 
 template <class Bits, int kSignOfT>
-constexpr auto kAdd = [](Mode m, Bits s, Bits t) { return Rounded<Bits>(m, FloatUnit(m.usr).Add(Value(s), kSignOfT > 0 ? Value(t) : -Value(t))); };
+constexpr auto kAdd = [](Mode m, Bits s, Bits t) {
+  return Rounded<Bits>(m, FloatUnit(m.usr).Add(Value(s), kSignOfT > 0 ? Value(t) : -Value(t)));
+};
 template <class Bits, bool kLarger>
 constexpr auto kExtreme = [](Mode m, Bits s, Bits t) -> Bits {
-  if (!FloatUnit(m.usr).Unordered(Value(s), Value(t))) return (Rank(s) > Rank(t)) == kLarger ? s : t;
+  if (!FloatUnit(m.usr).Unordered(Value(s), Value(t)))
+    return (Rank(s) > Rank(t)) == kLarger ? s : t;
   return !Value(s).is_nan() ? s : !Value(t).is_nan() ? t : kFormat<Bits>.nan();
 };
 template <class Bits>
 constexpr auto kClassify = [](Bits s, u32 classes) {
   const Real value = Value(s);
-  const int bit = value.is_zero() ? 0 : IsNormal(s) ? 1 : IsSubnormal(s) ? 2 : value.is_infinite() ? 3 : 4;
+  const int bit = value.is_zero()       ? 0
+                  : IsNormal(s)         ? 1
+                  : IsSubnormal(s)      ? 2
+                  : value.is_infinite() ? 3
+                                        : 4;
   return (classes >> bit & 1) != 0;
 };
 template <class Integer, class Bits>
-constexpr auto kFromInteger = [](Mode m, Integer s) { return Rounded<Bits>(m, {s < 0, s < 0 ? -static_cast<u64>(s) : static_cast<u64>(s)}); };
+constexpr auto kFromInteger = [](Mode m, Integer s) {
+  return Rounded<Bits>(m, {s < 0, s < 0 ? -static_cast<u64>(s) : static_cast<u64>(s)});
+};
 template <class Bits, class Integer>
-constexpr auto kToInteger = [](Mode m, Bits s) { return FloatUnit(m.usr, m.Has(Mode::kChop)).ToInteger(Value(s), 8 * sizeof(Integer), std::is_signed_v<Integer>); };
+constexpr auto kToInteger = [](Mode m, Bits s) {
+  return FloatUnit(m.usr, m.Has(Mode::kChop))
+      .ToInteger(Value(s), 8 * sizeof(Integer), std::is_signed_v<Integer>);
+};
 
 constexpr Row kRows[] = {
     Set<u32>("Rd = sfadd(Rs,Rt)", kAdd<u32, 1>),
     Set<u32>("Rd = sfsub(Rs,Rt)", kAdd<u32, -1>),
     Set<u64>("Rdd = dfadd(Rss,Rtt)", kAdd<u64, 1>),
     Set<u64>("Rdd = dfsub(Rss,Rtt)", kAdd<u64, -1>),
-    Set<u32>("Rd = sfmpy(Rs,Rt)", [](Mode m, u32 s, u32 t) { return Rounded<u32>(m, FloatUnit(m.usr).Multiply(Value(s), Value(t))); }),
-    Set<u32>("Rx += sfmpy(Rs,Rt)", [](Mode m, u32 x, u32 s, u32 t) { return MultiplyAdd(m, x, s, t); }),
-    Set<u32>("Rx -= sfmpy(Rs,Rt)", [](Mode m, u32 x, u32 s, u32 t) { return MultiplyAdd(m, x, s ^ kSign, t); }),
+    Set<u32>("Rd = sfmpy(Rs,Rt)",
+             [](Mode m, u32 s, u32 t) {
+               return Rounded<u32>(m, FloatUnit(m.usr).Multiply(Value(s), Value(t)));
+             }),
+    Set<u32>("Rx += sfmpy(Rs,Rt)",
+             [](Mode m, u32 x, u32 s, u32 t) { return MultiplyAdd(m, x, s, t); }),
+    Set<u32>("Rx -= sfmpy(Rs,Rt)",
+             [](Mode m, u32 x, u32 s, u32 t) { return MultiplyAdd(m, x, s ^ kSign, t); }),
     Set<u32>("Rd = sfmax(Rs,Rt)", kExtreme<u32, true>),
     Set<u32>("Rd = sfmin(Rs,Rt)", kExtreme<u32, false>),
     Set<u64>("Rdd = dfmax(Rss,Rtt)", kExtreme<u64, true>),
@@ -194,17 +220,20 @@ constexpr Row kRows[] = {
     Set<u32>("Rd = sfmake(#u10):pos", [](u32 i) { return (121u << 23) + (i << 17); }),
     Set<u32>("Rd = sfmake(#u10):neg", [](u32 i) { return kSign + (121u << 23) + (i << 17); }),
     Set<u64>("Rdd = dfmake(#u10):pos", [](u32 i) { return Combine((1017u << 20) + (i << 14), 0); }),
-    Set<u64>("Rdd = dfmake(#u10):neg", [](u32 i) { return Combine(kSign + (1017u << 20) + (i << 14), 0); }),
+    Set<u64>("Rdd = dfmake(#u10):neg",
+             [](u32 i) { return Combine(kSign + (1017u << 20) + (i << 14), 0); }),
 
     Test("Pd = sfcmp.eq(Rs,Rt)", [](Mode m, u32 s, u32 t) { return Compare(m, s, t) == 0; }),
     Test("Pd = sfcmp.gt(Rs,Rt)", [](Mode m, u32 s, u32 t) { return Compare(m, s, t) > 0; }),
     Test("Pd = sfcmp.ge(Rs,Rt)", [](Mode m, u32 s, u32 t) { return Compare(m, s, t) >= 0; }),
-    Test("Pd = sfcmp.uo(Rs,Rt)", [](Mode m, u32 s, u32 t) { return FloatUnit(m.usr).Unordered(Value(s), Value(t)); }),
+    Test("Pd = sfcmp.uo(Rs,Rt)",
+         [](Mode m, u32 s, u32 t) { return FloatUnit(m.usr).Unordered(Value(s), Value(t)); }),
     Test("Pd = sfclass(Rs,#u5)", kClassify<u32>),
     Test("Pd = dfcmp.eq(Rss,Rtt)", [](Mode m, u64 s, u64 t) { return Compare(m, s, t) == 0; }),
     Test("Pd = dfcmp.gt(Rss,Rtt)", [](Mode m, u64 s, u64 t) { return Compare(m, s, t) > 0; }),
     Test("Pd = dfcmp.ge(Rss,Rtt)", [](Mode m, u64 s, u64 t) { return Compare(m, s, t) >= 0; }),
-    Test("Pd = dfcmp.uo(Rss,Rtt)", [](Mode m, u64 s, u64 t) { return FloatUnit(m.usr).Unordered(Value(s), Value(t)); }),
+    Test("Pd = dfcmp.uo(Rss,Rtt)",
+         [](Mode m, u64 s, u64 t) { return FloatUnit(m.usr).Unordered(Value(s), Value(t)); }),
     Test("Pd = dfclass(Rss,#u5)", kClassify<u64>),
 
     Set<u32>("Rd = convert_w2sf(Rs)", kFromInteger<i32, u32>),
@@ -226,19 +255,44 @@ constexpr Row kRows[] = {
     Set<u64>("Rdd = convert_sf2df(Rs)", [](Mode m, u32 s) { return Rounded<u64>(m, Value(s)); }),
     Set<u32>("Rd = convert_df2sf(Rss)", [](Mode m, u64 s) { return Rounded<u32>(m, Value(s)); }),
 
-    Set<u32>("Rd,Pe = sfrecipa(Rs,Rt)", [](Mode m, u32& adjust, u32 s, u32 t) { const Prepared p = PrepareDivision(m, s, t); adjust = p.adjust; return p.seed ? *p.seed : ReciprocalSeed(p.denominator); }),
-    Set<u32>("Rd,Pe = sfinvsqrta(Rs)", [](Mode m, u32& adjust, u32 s) { const Prepared p = PrepareRoot(m, s); adjust = p.adjust; return p.seed ? *p.seed : InverseRootSeed(p.denominator); }),
-    Set<u32>("Rd = sffixupn(Rs,Rt)", [](Mode m, u32 s, u32 t) { return PrepareDivision(m, s, t).numerator; }),
-    Set<u32>("Rd = sffixupd(Rs,Rt)", [](Mode m, u32 s, u32 t) { return PrepareDivision(m, s, t).denominator; }),
+    Set<u32>("Rd,Pe = sfrecipa(Rs,Rt)",
+             [](Mode m, u32& adjust, u32 s, u32 t) {
+               const Prepared p = PrepareDivision(m, s, t);
+               adjust = p.adjust;
+               return p.seed ? *p.seed : ReciprocalSeed(p.denominator);
+             }),
+    Set<u32>("Rd,Pe = sfinvsqrta(Rs)",
+             [](Mode m, u32& adjust, u32 s) {
+               const Prepared p = PrepareRoot(m, s);
+               adjust = p.adjust;
+               return p.seed ? *p.seed : InverseRootSeed(p.denominator);
+             }),
+    Set<u32>("Rd = sffixupn(Rs,Rt)",
+             [](Mode m, u32 s, u32 t) { return PrepareDivision(m, s, t).numerator; }),
+    Set<u32>("Rd = sffixupd(Rs,Rt)",
+             [](Mode m, u32 s, u32 t) { return PrepareDivision(m, s, t).denominator; }),
     Set<u32>("Rd = sffixupr(Rs)", [](Mode m, u32 s) { return PrepareRoot(m, s).denominator; }),
-    Set<u32>("Rx += sfmpy(Rs,Rt):lib", [](u32 x, u32 s, u32 t) { return QuietMultiplyAdd(x, s, t); }),
-    Set<u32>("Rx -= sfmpy(Rs,Rt):lib", [](u32 x, u32 s, u32 t) { return QuietMultiplyAdd(x, s ^ kSign, t); }),
-    Set<u32>("Rx += sfmpy(Rs,Rt,Pu):scale", [](Mode m, u32 x, u32 s, u32 t, u32 u) { return Value(x).is_zero() && IsZeroProduct(s, t) ? x : MultiplyAdd(m, x, s, t, Lane<i8>(u, 0)); }),
+    Set<u32>("Rx += sfmpy(Rs,Rt):lib",
+             [](u32 x, u32 s, u32 t) { return QuietMultiplyAdd(x, s, t); }),
+    Set<u32>("Rx -= sfmpy(Rs,Rt):lib",
+             [](u32 x, u32 s, u32 t) { return QuietMultiplyAdd(x, s ^ kSign, t); }),
+    Set<u32>("Rx += sfmpy(Rs,Rt,Pu):scale",
+             [](Mode m, u32 x, u32 s, u32 t, u32 u) {
+               return Value(x).is_zero() && IsZeroProduct(s, t)
+                          ? x
+                          : MultiplyAdd(m, x, s, t, Lane<i8>(u, 0));
+             }),
 
     Set<u64>("Rdd = dfmpyfix(Rss,Rtt)", [](Mode m, u64 s, u64 t) { return FixOperand(m, s, t); }),
-    Set<u64>("Rdd = dfmpyll(Rss,Rtt)", [](u64 s, u64 t) { const u64 product = (s & 0xffff'ffff) * (t & 0xffff'ffff); return product >> 32 << 1 | u64{product << 32 != 0}; }),
-    Set<u64>("Rxx += dfmpylh(Rss,Rtt)", [](u64 x, u64 s, u64 t) { return x + 2 * (s & 0xffff'ffff) * HighFraction(t); }),
-    Set<u64>("Rxx += dfmpyhh(Rss,Rtt)", [](Mode m, u64 x, u64 s, u64 t) { return FinishProduct(m, x, s, t); }),
+    Set<u64>("Rdd = dfmpyll(Rss,Rtt)",
+             [](u64 s, u64 t) {
+               const u64 product = (s & 0xffff'ffff) * (t & 0xffff'ffff);
+               return product >> 32 << 1 | u64{product << 32 != 0};
+             }),
+    Set<u64>("Rxx += dfmpylh(Rss,Rtt)",
+             [](u64 x, u64 s, u64 t) { return x + 2 * (s & 0xffff'ffff) * HighFraction(t); }),
+    Set<u64>("Rxx += dfmpyhh(Rss,Rtt)",
+             [](Mode m, u64 x, u64 s, u64 t) { return FinishProduct(m, x, s, t); }),
 };
 
 }  // namespace

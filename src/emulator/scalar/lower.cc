@@ -111,7 +111,8 @@ struct ScalarLowering::Statement {
 bool ScalarLowering::Add(const isa::Instruction& instruction) {
   instruction_ = &instruction;
   const std::string syntax = ExplicitSyntax(instruction, address_);
-  return std::ranges::all_of(Split(syntax, ';'), [&](std::string_view part) { return Lower(Parse(part)); });
+  return std::ranges::all_of(Split(syntax, ';'),
+                             [&](std::string_view part) { return Lower(Parse(part)); });
 }
 
 ScalarLowering::Statement ScalarLowering::Parse(std::string_view syntax) const {
@@ -120,7 +121,8 @@ ScalarLowering::Statement ScalarLowering::Parse(std::string_view syntax) const {
   for (const Token& token : tokens) {
     Argument argument = Argument::Constant(token.literal);
     if (token.letter != 0) {
-      argument = Argument::Of(*instruction_, isa::Info(instruction_->op).Find(token.letter), address_);
+      argument =
+          Argument::Of(*instruction_, isa::Info(instruction_->op).Find(token.letter), address_);
       // The Rx of "Rx = add(Rx,#s7)" is a destination and, apart from that, a source.
       if (argument.writes && std::ranges::count(tokens, token.letter, &Token::letter) > 1) {
         argument = statement.arguments.empty() ? AsTarget(argument) : AsSource(argument);
@@ -163,7 +165,8 @@ bool ScalarLowering::LowerCondition(Statement& statement) {
   negated_ = statement.shape[3] == '!';
   const Statement test = statement.Part(negated_ ? 4 : 3, close);
   statement.Cut(0, close + 1);
-  condition_ = test.shape == "P" ? test.arguments[0] : Evaluate("P=" + test.shape, test.arguments, true);
+  condition_ =
+      test.shape == "P" ? test.arguments[0] : Evaluate("P=" + test.shape, test.arguments, true);
   return condition_.has_value();
 }
 
@@ -178,11 +181,12 @@ bool ScalarLowering::LowerAddress(Statement& statement) {
   if (address.shape.find("circ") != kNone) {
     const int modifier = instruction_->operands[memory.modifier];
     address.arguments.push_back(Argument::Source(kFirstControl + isa::control::kCs0 + modifier));
-    if (address.shape.find('I') != kNone) address.arguments.push_back(Argument::Constant(memory.bytes));
+    if (address.shape.find('I') != kNone)
+      address.arguments.push_back(Argument::Constant(memory.bytes));
   }
-  const std::optional<Argument> base = address.shape.size() == 1
-                                           ? address.arguments[0]
-                                           : Evaluate("R=" + address.shape, address.arguments, true);
+  const std::optional<Argument> base =
+      address.shape.size() == 1 ? address.arguments[0]
+                                : Evaluate("R=" + address.shape, address.arguments, true);
   if (base) statement.Cut(open + 1, close, "R+N", {*base, Argument::Constant(0)});
   return base.has_value();
 }
@@ -200,13 +204,18 @@ bool ScalarLowering::LowerControlMove(const Statement& statement) {
       Emit("R=predicates(P,P,P,P)", {to, p(3), p(2), p(1), p(0)});
     } else if (control == kPredicates) {
       for (int i = 0; i < 4; ++i) {
-        Emit("R=extractu(R,N,N)", {Argument::Target(kFirstPredicate + i), from, constant(8), constant(8 * i)});
+        Emit("R=extractu(R,N,N)",
+             {Argument::Target(kFirstPredicate + i), from, constant(8), constant(8 * i)});
       }
     } else if (control == kPc || IsCounter(control)) {  // which ignore writes
       if (!reads_control) continue;
-      Emit(control == kPc ? "R=R" : "R=counter(N)", {to, constant(control == kPc ? address_ : control)});
+      Emit(control == kPc ? "R=R" : "R=counter(N)",
+           {to, constant(control == kPc ? address_ : control)});
     } else {
-      const uint32_t writable = reads_control ? ~0u : control == kUsr ? 0x3eff'ff3f : control == kGp ? ~0x3fu : ~0u;
+      const uint32_t writable = reads_control     ? ~0u
+                                : control == kUsr ? 0x3eff'ff3f
+                                : control == kGp  ? ~0x3fu
+                                                  : ~0u;
       Emit("R=and(R,R)", {to, from, constant(writable)});
     }
   }
@@ -222,7 +231,8 @@ bool ScalarLowering::LowerCompound(const Statement& statement) {
   std::vector<Argument> arguments = statement.arguments;
 
   if (statement.shape.starts_with("P=!")) {
-    const auto result = Evaluate("P=" + operation.substr(1), {arguments.begin() + 1, arguments.end()});
+    const auto result =
+        Evaluate("P=" + operation.substr(1), {arguments.begin() + 1, arguments.end()});
     return result && Emit("P=not(P)", {arguments[0], *result});
   }
   if (equals == 1) {  // accumulating from zero
@@ -238,18 +248,21 @@ bool ScalarLowering::LowerCompound(const Statement& statement) {
                         {arguments[0], arguments[1], *result});
 }
 
-bool ScalarLowering::Emit(std::string_view shape, std::vector<Argument> arguments, bool is_preparation) {
+bool ScalarLowering::Emit(std::string_view shape, std::vector<Argument> arguments,
+                          bool is_preparation) {
   const std::optional<scalar::Semantics> semantics = FindSemantics(std::string(shape));
   if (!semantics) return false;
   if (semantics->suffixes != 0) {
     arguments.resize(scalar::Mode::kOperand);
     arguments.push_back(Argument::Constant(semantics->suffixes));
   }
-  actions_.push_back({semantics->run, instruction_->op, std::move(arguments), condition_, negated_, is_preparation});
+  actions_.push_back({semantics->run, instruction_->op, std::move(arguments), condition_, negated_,
+                      is_preparation});
   return true;
 }
 
-std::optional<Argument> ScalarLowering::Evaluate(std::string_view shape, std::vector<Argument> arguments,
+std::optional<Argument> ScalarLowering::Evaluate(std::string_view shape,
+                                                 std::vector<Argument> arguments,
                                                  bool is_preparation) {
   const int number = kFirstTemporary + std::exchange(temporaries_, temporaries_ + 2);
   Argument temporary{{number, number + 1}, shape.front() == 'D' ? 2 : 1};

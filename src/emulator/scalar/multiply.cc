@@ -27,7 +27,9 @@ u64 RoundToHalves(Mode m, auto product) {
   return Build<i16, 2>([&](int i) { return m.Sat<i32>(m.Scale(product(i)) + 0x8000) >> 16; });
 }
 
-i64 DualProduct(u64 s, u64 t, int i) { return H(s, 2 * i) * H(t, 2 * i) + H(s, 2 * i + 1) * H(t, 2 * i + 1); }
+i64 DualProduct(u64 s, u64 t, int i) {
+  return H(s, 2 * i) * H(t, 2 * i) + H(s, 2 * i + 1) * H(t, 2 * i + 1);
+}
 
 // Complex numbers in s, times the real numbers in a word of t.
 i64 ScaledSum(u64 s, u64 t, int word, int part) {
@@ -43,28 +45,44 @@ u64 CarrylessProduct(u64 a, u32 b) {
 template <class Half, int kOdd>
 constexpr auto kWordByHalf = [](Mode m, u64 x, u64 s, u64 t) {
   return Build<i32>([&](int i) {
-    return m.Sat<i32>(W(x, i) + (m.Round(m.Scale(W(s, i) * Lane<Half>(t, 2 * i + kOdd)), 0x8000) >> 16));
+    return m.Sat<i32>(W(x, i) +
+                      (m.Round(m.Scale(W(s, i) * Lane<Half>(t, 2 * i + kOdd)), 0x8000) >> 16));
   });
 };
 template <int kOdd>
-constexpr auto kSumWordByHalf = [](Mode m, u64 s, u64 t) { return m.Scale(W(s, 0) * H(t, kOdd) + W(s, 1) * H(t, 2 + kOdd)); };
+constexpr auto kSumWordByHalf =
+    [](Mode m, u64 s, u64 t) { return m.Scale(W(s, 0) * H(t, kOdd) + W(s, 1) * H(t, 2 + kOdd)); };
 template <int kSign>
-constexpr auto kComplexAccumulate = [](Mode m, u64 x, u32 s, u32 t) { return AddToWords(m, x, [&](int part) { return kSign * ComplexProduct(m, s, t, 0, part); }); };
+constexpr auto kComplexAccumulate = [](Mode m, u64 x, u32 s, u32 t) {
+  return AddToWords(m, x, [&](int part) { return kSign * ComplexProduct(m, s, t, 0, part); });
+};
 template <int kPart>
-constexpr auto kComplexLanes = [](Mode m, u64 x, u64 s, u64 t) { return AddToWords(m, x, [&](int i) { return ComplexProduct(m, s, t, i, kPart); }); };
+constexpr auto kComplexLanes = [](Mode m, u64 x, u64 s, u64 t) {
+  return AddToWords(m, x, [&](int i) { return ComplexProduct(m, s, t, i, kPart); });
+};
 template <int kPart>
-constexpr auto kComplexSum = [](Mode m, u64 s, u64 t) { return ComplexProduct(m, s, t, 0, kPart) + ComplexProduct(m, s, t, 1, kPart); };
+constexpr auto kComplexSum = [](Mode m, u64 s, u64 t) {
+  return ComplexProduct(m, s, t, 0, kPart) + ComplexProduct(m, s, t, 1, kPart);
+};
 template <int kPart>
-constexpr auto kComplexWords = [](Mode m, u64 s, u32 t) { return m.Sat<i32>((ComplexProduct<i32>(m, s, t, 0, kPart) + 0x4000) >> 15); };
+constexpr auto kComplexWords = [](Mode m, u64 s, u32 t) {
+  return m.Sat<i32>((ComplexProduct<i32>(m, s, t, 0, kPart) + 0x4000) >> 15);
+};
 template <int kWord>
-constexpr auto kScaledSums = [](Mode m, u64 x, u64 s, u64 t) { return AddToWords(m, x, [&](int part) { return ScaledSum(s, t, kWord, part); }); };
+constexpr auto kScaledSums = [](Mode m, u64 x, u64 s, u64 t) {
+  return AddToWords(m, x, [&](int part) { return ScaledSum(s, t, kWord, part); });
+};
 template <int kWord>
-constexpr auto kRoundedScaledSums = [](Mode m, u64 s, u64 t) { return RoundToHalves(m, [&](int part) { return ScaledSum(s, t, kWord, part); }); };
+constexpr auto kRoundedScaledSums = [](Mode m, u64 s, u64 t) {
+  return RoundToHalves(m, [&](int part) { return ScaledSum(s, t, kWord, part); });
+};
 // Each lane of To takes kTerms products of bytes; those of t are unsigned.
 template <class Byte, class To, int kTerms, class Register>
 constexpr auto kByteProducts = [](Mode m, u64 x, Register s, Register t) {
   return Build<To>([&](int lane) {
-    const auto product = [&](int i) { return Lane<Byte>(s, kTerms * lane + i) * Lane<u8>(t, kTerms * lane + i); };
+    const auto product = [&](int i) {
+      return Lane<Byte>(s, kTerms * lane + i) * Lane<u8>(t, kTerms * lane + i);
+    };
     return m.Fit<To>(Lane<To>(x, lane) + Sum(kTerms, product));
   });
 };
@@ -78,28 +96,59 @@ constexpr Row kRows[] = {
     Set<u32>("Rd = add(Ru,mpyi(Rs,Rt))", [](u32 u, u32 s, u32 t) { return u + s * t; }),
     Set<u64>("Rdd = mpy(Rs,Rt)", [](i32 s, i32 t) { return i64{s} * t; }),
     Set<u64>("Rdd = mpyu(Rs,Rt)", [](u32 s, u32 t) { return u64{s} * t; }),
-    Set<u32>("Rd = mpy(Rs,Rt)[:rnd]", [](Mode m, i32 s, i32 t) { return m.Round(i64{s} * t, 0x8000'0000) >> 32; }),
+    Set<u32>("Rd = mpy(Rs,Rt)[:rnd]",
+             [](Mode m, i32 s, i32 t) { return m.Round(i64{s} * t, 0x8000'0000) >> 32; }),
     Set<u32>("Rd = mpyu(Rs,Rt)", [](u32 s, u32 t) { return u64{s} * t >> 32; }),
     Set<u32>("Rd = mpysu(Rs,Rt)", [](i32 s, u32 t) { return i64{s} * t >> 32; }),
-    Set<u32>("Rx += mpy(Rs,Rt):<<1[:sat]", [](Mode m, i32 x, i32 s, i32 t) { return m.Fit<i32>(x + (i64{s} * t >> 31)); }),
-    Set<u32>("Rx -= mpy(Rs,Rt):<<1:sat", [](Mode m, i32 x, i32 s, i32 t) { return m.Sat<i32>(x - (i64{s} * t >> 31)); }),
+    Set<u32>("Rx += mpy(Rs,Rt):<<1[:sat]",
+             [](Mode m, i32 x, i32 s, i32 t) { return m.Fit<i32>(x + (i64{s} * t >> 31)); }),
+    Set<u32>("Rx -= mpy(Rs,Rt):<<1:sat",
+             [](Mode m, i32 x, i32 s, i32 t) { return m.Sat<i32>(x - (i64{s} * t >> 31)); }),
 
     // Halves.
-    Set<u32>("Rd = mpy(Rs,Rt.h):<<1[:rnd]:sat", [](Mode m, i32 s, i16 t) { return m.Sat<i32>(m.Round(i64{s} * t * 2, 0x8000) >> 16); }),
-    Set<u32>("Rx += mpy(Rs.l,Rt.l)[:<<1][:rnd][:sat]", [](Mode m, i32 x, i16 s, i16 t) { return m.Fit<i32>(x + m.Round(m.Scale(s * t), 0x8000)); }),
-    Set<u32>("Rx -= mpy(Rs.l,Rt.l)[:<<1][:sat]", [](Mode m, i32 x, i16 s, i16 t) { return m.Fit<i32>(x - m.Scale(s * t)); }),
-    Set<u64>("Rdd = mpy(Rs.l,Rt.l)[:<<1][:rnd]", [](Mode m, i16 s, i16 t) { return m.Round(m.Scale(s * t), 0x8000); }),
-    Set<u32>("Rd = mpyu(Rs.l,Rt.l)[:<<1]", [](Mode m, u16 s, u16 t) { return m.Scale(i64{s} * t); }),
-    Set<u64>("Rdd = mpyu(Rs.l,Rt.l)[:<<1]", [](Mode m, u16 s, u16 t) { return m.Scale(i64{s} * t); }),
+    Set<u32>(
+        "Rd = mpy(Rs,Rt.h):<<1[:rnd]:sat",
+        [](Mode m, i32 s, i16 t) { return m.Sat<i32>(m.Round(i64{s} * t * 2, 0x8000) >> 16); }),
+    Set<u32>("Rx += mpy(Rs.l,Rt.l)[:<<1][:rnd][:sat]",
+             [](Mode m, i32 x, i16 s, i16 t) {
+               return m.Fit<i32>(x + m.Round(m.Scale(s * t), 0x8000));
+             }),
+    Set<u32>("Rx -= mpy(Rs.l,Rt.l)[:<<1][:sat]",
+             [](Mode m, i32 x, i16 s, i16 t) { return m.Fit<i32>(x - m.Scale(s * t)); }),
+    Set<u64>("Rdd = mpy(Rs.l,Rt.l)[:<<1][:rnd]",
+             [](Mode m, i16 s, i16 t) { return m.Round(m.Scale(s * t), 0x8000); }),
+    Set<u32>("Rd = mpyu(Rs.l,Rt.l)[:<<1]",
+             [](Mode m, u16 s, u16 t) { return m.Scale(i64{s} * t); }),
+    Set<u64>("Rdd = mpyu(Rs.l,Rt.l)[:<<1]",
+             [](Mode m, u16 s, u16 t) { return m.Scale(i64{s} * t); }),
 
     // Lanes.
-    Set<u64>("Rxx += vmpyh(Rs,Rt)[:<<1][:sat]", [](Mode m, u64 x, u32 s, u32 t) { return AddToWords(m, x, [&](int i) { return H(s, i) * H(t, i); }); }),
-    Set<u64>("Rxx += vmpyhsu(Rs,Rt)[:<<1][:sat]", [](Mode m, u64 x, u32 s, u32 t) { return AddToWords(m, x, [&](int i) { return H(s, i) * Lane<u16>(t, i); }); }),
-    Set<u64>("Rxx += vmpyeh(Rss,Rtt)[:<<1][:sat]", [](Mode m, u64 x, u64 s, u64 t) { return AddToWords(m, x, [&](int i) { return H(s, 2 * i) * H(t, 2 * i); }); }),
-    Set<u64>("Rxx += vdmpy(Rss,Rtt)[:<<1][:sat]", [](Mode m, u64 x, u64 s, u64 t) { return AddToWords(m, x, [&](int i) { return DualProduct(s, t, i); }); }),
-    Set<u32>("Rd = vmpyh(Rs,Rt)[:<<1]:rnd:sat", [](Mode m, u32 s, u32 t) { return RoundToHalves(m, [&](int i) { return H(s, i) * H(t, i); }); }),
-    Set<u32>("Rd = vdmpy(Rss,Rtt)[:<<1]:rnd:sat", [](Mode m, u64 s, u64 t) { return RoundToHalves(m, [&](int i) { return DualProduct(s, t, i); }); }),
-    Set<u64>("Rdd = vrmpyh(Rss,Rtt)", [](u64 s, u64 t) { return DualProduct(s, t, 0) + DualProduct(s, t, 1); }),
+    Set<u64>("Rxx += vmpyh(Rs,Rt)[:<<1][:sat]",
+             [](Mode m, u64 x, u32 s, u32 t) {
+               return AddToWords(m, x, [&](int i) { return H(s, i) * H(t, i); });
+             }),
+    Set<u64>("Rxx += vmpyhsu(Rs,Rt)[:<<1][:sat]",
+             [](Mode m, u64 x, u32 s, u32 t) {
+               return AddToWords(m, x, [&](int i) { return H(s, i) * Lane<u16>(t, i); });
+             }),
+    Set<u64>("Rxx += vmpyeh(Rss,Rtt)[:<<1][:sat]",
+             [](Mode m, u64 x, u64 s, u64 t) {
+               return AddToWords(m, x, [&](int i) { return H(s, 2 * i) * H(t, 2 * i); });
+             }),
+    Set<u64>("Rxx += vdmpy(Rss,Rtt)[:<<1][:sat]",
+             [](Mode m, u64 x, u64 s, u64 t) {
+               return AddToWords(m, x, [&](int i) { return DualProduct(s, t, i); });
+             }),
+    Set<u32>("Rd = vmpyh(Rs,Rt)[:<<1]:rnd:sat",
+             [](Mode m, u32 s, u32 t) {
+               return RoundToHalves(m, [&](int i) { return H(s, i) * H(t, i); });
+             }),
+    Set<u32>("Rd = vdmpy(Rss,Rtt)[:<<1]:rnd:sat",
+             [](Mode m, u64 s, u64 t) {
+               return RoundToHalves(m, [&](int i) { return DualProduct(s, t, i); });
+             }),
+    Set<u64>("Rdd = vrmpyh(Rss,Rtt)",
+             [](u64 s, u64 t) { return DualProduct(s, t, 0) + DualProduct(s, t, 1); }),
     Set<u64>("Rxx += vmpyweh(Rss,Rtt)[:<<1][:rnd]:sat", kWordByHalf<i16, 0>),
     Set<u64>("Rxx += vmpywoh(Rss,Rtt)[:<<1][:rnd]:sat", kWordByHalf<i16, 1>),
     Set<u64>("Rxx += vmpyweuh(Rss,Rtt)[:<<1][:rnd]:sat", kWordByHalf<u16, 0>),
@@ -115,9 +164,14 @@ constexpr Row kRows[] = {
     // Complex numbers.
     Set<u64>("Rxx += cmpy(Rs,Rt[*])[:<<1][:sat]", kComplexAccumulate<1>),
     Set<u64>("Rxx -= cmpy(Rs,Rt[*])[:<<1][:sat]", kComplexAccumulate<-1>),
-    Set<u32>("Rd = cmpy(Rs,Rt[*])[:<<1]:rnd:sat", [](Mode m, u32 s, u32 t) { return RoundToHalves(m, [&](int part) { return ComplexProduct(m, s, t, 0, part); }); }),
-    Set<u64>("Rdd = cmpyr(Rs,Rt)", [](Mode m, u32 s, u32 t) { return ComplexProduct(m, s, t, 0, 0); }),
-    Set<u64>("Rdd = cmpyi(Rs,Rt)", [](Mode m, u32 s, u32 t) { return ComplexProduct(m, s, t, 0, 1); }),
+    Set<u32>("Rd = cmpy(Rs,Rt[*])[:<<1]:rnd:sat",
+             [](Mode m, u32 s, u32 t) {
+               return RoundToHalves(m, [&](int part) { return ComplexProduct(m, s, t, 0, part); });
+             }),
+    Set<u64>("Rdd = cmpyr(Rs,Rt)",
+             [](Mode m, u32 s, u32 t) { return ComplexProduct(m, s, t, 0, 0); }),
+    Set<u64>("Rdd = cmpyi(Rs,Rt)",
+             [](Mode m, u32 s, u32 t) { return ComplexProduct(m, s, t, 0, 1); }),
     Set<u64>("Rxx += vcmpyr(Rss,Rtt)[:<<1][:sat]", kComplexLanes<0>),
     Set<u64>("Rxx += vcmpyi(Rss,Rtt)[:<<1][:sat]", kComplexLanes<1>),
     Set<u64>("Rdd = vrcmpyr(Rss,Rtt[*])", kComplexSum<0>),
@@ -131,7 +185,12 @@ constexpr Row kRows[] = {
 
     // Polynomials.
     Set<u64>("Rdd = pmpyw(Rs,Rt)", [](u32 s, u32 t) { return CarrylessProduct(s, t); }),
-    Set<u64>("Rdd = vpmpyh(Rs,Rt)", [](u32 s, u32 t) { return Build<u16>([&](int i) { return CarrylessProduct(Lane<u16>(s, i % 2), Lane<u16>(t, i % 2)) >> i / 2 * 16; }); }),
+    Set<u64>("Rdd = vpmpyh(Rs,Rt)",
+             [](u32 s, u32 t) {
+               return Build<u16>([&](int i) {
+                 return CarrylessProduct(Lane<u16>(s, i % 2), Lane<u16>(t, i % 2)) >> i / 2 * 16;
+               });
+             }),
 };
 
 }  // namespace

@@ -7,7 +7,8 @@
 // a row of their own. [:sat] and the like stand for the forms with and without; Mode tells which.
 // The lambda takes the operands from left to right. Set gives the first destination its result;
 // other destinations are references; an accumulator's old value follows the destinations.
-// Thread& and Mode parameters take no operand. lower.cc has the forms that are made of several rows.
+// Thread& and Mode parameters take no operand. lower.cc has the forms that are made of several
+// rows.
 #pragma once
 
 #include <algorithm>
@@ -43,7 +44,14 @@ std::span<const Row> ControlRows();
 
 // The optional suffixes that an instruction has. They travel as its last operand.
 struct Mode {
-  enum Suffix : u32 { kScale = 1, kRound = 2, kConvergent = 4, kSaturate = 8, kChop = 16, kConjugate = 32 };
+  enum Suffix : u32 {
+    kScale = 1,
+    kRound = 2,
+    kConvergent = 4,
+    kSaturate = 8,
+    kChop = 16,
+    kConjugate = 32
+  };
   static constexpr int kOperand = isa::kMaxOperands - 1;
   static constexpr u32 kUsrOverflow = 1;
 

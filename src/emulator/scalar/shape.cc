@@ -96,7 +96,8 @@ void AddForms(Table& table, const std::string& shape, Semantics semantics) {
 Table MakeTable() {
   Table table;
   std::vector<Token> unused;
-  for (const auto rows : {ArithmeticRows(), BitRows(), MultiplyRows(), FloatRows(), ControlRows()}) {
+  for (const auto rows :
+       {ArithmeticRows(), BitRows(), MultiplyRows(), FloatRows(), ControlRows()}) {
     for (const Row& row : rows) AddForms(table, ShapeOf(row.syntax, unused), {row.run, 0});
   }
   return table;

@@ -32,10 +32,14 @@ Real FloatFormat::Decode(uint64_t bits) const {
   const uint64_t one = uint64_t{1} << fraction_bits;
   const uint64_t fraction = bits & (one - 1);
   if ((bits & infinity()) == infinity()) {
-    return {negative, 0, 0, fraction == 0 ? Kind::kInfinite : fraction >= one / 2 ? Kind::kQuietNan : Kind::kSignallingNan};
+    return {negative, 0, 0,
+            fraction == 0         ? Kind::kInfinite
+            : fraction >= one / 2 ? Kind::kQuietNan
+                                  : Kind::kSignallingNan};
   }
   const int field = ExponentField(bits);
-  return {negative, field != 0 ? one + fraction : fraction, std::max(field, 1) - bias() - fraction_bits};
+  return {negative, field != 0 ? one + fraction : fraction,
+          std::max(field, 1) - bias() - fraction_bits};
 }
 
 Real FloatUnit::Invalid() const {

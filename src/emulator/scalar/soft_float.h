@@ -30,7 +30,9 @@ struct FloatFormat {
   uint64_t sign() const { return uint64_t{1} << (fraction_bits + exponent_bits); }
   uint64_t infinity() const { return sign() - (uint64_t{1} << fraction_bits); }
   uint64_t nan() const { return 2 * sign() - 1; }  // Hexagon's only NaN result
-  int ExponentField(uint64_t bits) const { return static_cast<int>((bits & infinity()) >> fraction_bits); }
+  int ExponentField(uint64_t bits) const {
+    return static_cast<int>((bits & infinity()) >> fraction_bits);
+  }
 
   Real Decode(uint64_t bits) const;
 };
@@ -41,7 +43,13 @@ inline constexpr FloatFormat kDouble{52, 11};
 // Rounds as a USR register says, and sets its sticky flags.
 class FloatUnit {
  public:
-  enum Flag : uint32_t { kInvalid = 2, kDivideByZero = 4, kOverflow = 8, kUnderflow = 16, kInexact = 32 };
+  enum Flag : uint32_t {
+    kInvalid = 2,
+    kDivideByZero = 4,
+    kOverflow = 8,
+    kUnderflow = 16,
+    kInexact = 32
+  };
   enum class Rounding : uint8_t { kNearest, kTowardZero, kDown, kUp };
 
   explicit FloatUnit(uint32_t& usr, bool chop = false)

@@ -24,24 +24,28 @@ constexpr int32_t kIoError = -5;
 constexpr int32_t kBadDescriptor = -9;
 
 uint8_t PermissionsOf(const Elf32_Phdr& segment) {
-  return kRead | ((segment.p_flags & PF_W) != 0 ? kWrite : 0) | ((segment.p_flags & PF_X) != 0 ? kExecute : 0);
+  return kRead | ((segment.p_flags & PF_W) != 0 ? kWrite : 0) |
+         ((segment.p_flags & PF_X) != 0 ? kExecute : 0);
 }
 
 Result<std::vector<Elf32_Phdr>> ReadSegments(Elf* elf, size_t file_bytes) {
   size_t count = 0;
   const Elf32_Phdr* headers = elf32_getphdr(elf);
-  if (headers == nullptr || elf_getphdrnum(elf, &count) != 0) return BadInput("the program headers are damaged");
+  if (headers == nullptr || elf_getphdrnum(elf, &count) != 0)
+    return BadInput("the program headers are damaged");
   std::vector<Elf32_Phdr> segments(count);
   std::memcpy(segments.data(), static_cast<const void*>(headers), count * sizeof(Elf32_Phdr));
   if (std::ranges::count(segments, PT_INTERP, &Elf32_Phdr::p_type) > 0) {
     return BadInput("the program is linked dynamically; link it with -static");
   }
-  std::erase_if(segments, [](const Elf32_Phdr& s) { return s.p_type != PT_LOAD || s.p_memsz == 0; });
+  std::erase_if(segments,
+                [](const Elf32_Phdr& s) { return s.p_type != PT_LOAD || s.p_memsz == 0; });
   std::ranges::sort(segments, {}, &Elf32_Phdr::p_vaddr);
   uint64_t end = kPageBytes;
   uint64_t total = 0;
   for (const Elf32_Phdr& segment : segments) {
-    if (segment.p_filesz > segment.p_memsz || uint64_t{segment.p_offset} + segment.p_filesz > file_bytes) {
+    if (segment.p_filesz > segment.p_memsz ||
+        uint64_t{segment.p_offset} + segment.p_filesz > file_bytes) {
       return BadInput("the segment at {:#x} is cut short", segment.p_vaddr);
     }
     if (segment.p_vaddr < end || uint64_t{segment.p_vaddr} + segment.p_memsz > kFirstService) {
@@ -51,12 +55,14 @@ Result<std::vector<Elf32_Phdr>> ReadSegments(Elf* elf, size_t file_bytes) {
     end = segment.p_vaddr + segment.p_memsz;
     total += segment.p_memsz;
   }
-  if (total > kMaxProgramBytes) return BadInput("the program takes more than {} MiB", kMaxProgramBytes >> 20);
+  if (total > kMaxProgramBytes)
+    return BadInput("the program takes more than {} MiB", kMaxProgramBytes >> 20);
   return segments;
 }
 
 // Segments whose pages touch share a mapping, and a page that two share allows what either does.
-Status MapSegments(Memory& memory, std::span<const Elf32_Phdr> segments, std::span<const uint8_t> file) {
+Status MapSegments(Memory& memory, std::span<const Elf32_Phdr> segments,
+                   std::span<const uint8_t> file) {
   for (size_t i = 0; i < segments.size();) {
     const uint32_t begin = segments[i].p_vaddr / kPageBytes * kPageBytes;
     uint32_t end = begin;
@@ -67,7 +73,8 @@ Status MapSegments(Memory& memory, std::span<const Elf32_Phdr> segments, std::sp
     std::memset(memory.Peek(begin, end - begin), 0, end - begin);
   }
   for (const Elf32_Phdr& segment : segments) {
-    std::memcpy(memory.Peek(segment.p_vaddr, segment.p_memsz), file.data() + segment.p_offset, segment.p_filesz);
+    std::memcpy(memory.Peek(segment.p_vaddr, segment.p_memsz), file.data() + segment.p_offset,
+                segment.p_filesz);
     const uint8_t shared = memory.PageAt(segment.p_vaddr).permissions;
     memory.Protect(segment.p_vaddr, segment.p_memsz, PermissionsOf(segment));
     memory.Protect(segment.p_vaddr, 1, shared | PermissionsOf(segment));
@@ -82,7 +89,8 @@ void AddSymbols(Machine& machine, Elf* elf) {
     if (header == nullptr || header->sh_type != SHT_SYMTAB) continue;
     const Elf_Data* data = elf_getdata(section, nullptr);
     if (data == nullptr || data->d_buf == nullptr || data->d_type != ELF_T_SYM) return;
-    for (const Elf32_Sym& symbol : std::span(static_cast<const Elf32_Sym*>(data->d_buf), data->d_size / sizeof(Elf32_Sym))) {
+    for (const Elf32_Sym& symbol :
+         std::span(static_cast<const Elf32_Sym*>(data->d_buf), data->d_size / sizeof(Elf32_Sym))) {
       const char* name = elf_strptr(elf, header->sh_link, symbol.st_name);
       const int type = ELF32_ST_TYPE(symbol.st_info);
       if (name == nullptr || *name == '\0' || (type != STT_FUNC && type != STT_NOTYPE)) continue;
@@ -96,13 +104,16 @@ void AddSymbols(Machine& machine, Elf* elf) {
 Result<uint32_t> Load(Machine& machine, std::span<const uint8_t> file) {
   elf_version(EV_CURRENT);
   std::vector<char> copy(file.begin(), file.end());  // libelf may write to it
-  const std::unique_ptr<Elf, decltype(&elf_end)> elf(elf_memory(copy.data(), copy.size()), &elf_end);
+  const std::unique_ptr<Elf, decltype(&elf_end)> elf(elf_memory(copy.data(), copy.size()),
+                                                     &elf_end);
   if (elf_kind(elf.get()) != ELF_K_ELF) return BadInput("not an ELF file");
   const Elf32_Ehdr* header = elf32_getehdr(elf.get());
-  if (header == nullptr || header->e_machine != kMachineHexagon || header->e_ident[EI_DATA] != ELFDATA2LSB) {
+  if (header == nullptr || header->e_machine != kMachineHexagon ||
+      header->e_ident[EI_DATA] != ELFDATA2LSB) {
     return BadInput("not a Hexagon program");
   }
-  if (header->e_type != ET_EXEC) return BadInput("not a static program; link it with ld.lld -static");
+  if (header->e_type != ET_EXEC)
+    return BadInput("not a static program; link it with ld.lld -static");
   HK_TRY(MapSegments(machine.memory(), HK_TRY(ReadSegments(elf.get(), file.size())), file));
   AddSymbols(machine, elf.get());
   return header->e_entry;
@@ -113,7 +124,8 @@ void SystemCall(Thread& thread, uint32_t trap, const ProgramOutput& output) {
   if (trap == 1 && (r[6] == kExitCall || r[6] == kExitGroupCall)) {
     thread.Exit();
   } else if (trap != 1 || r[6] != kWriteCall) {
-    thread.Fault("trap", fmt::format("trap {} with r6 = {}; only Linux's write and exit are there", trap, r[6]));
+    thread.Fault("trap", fmt::format("trap {} with r6 = {}; only Linux's write and exit are there",
+                                     trap, r[6]));
   } else if (r[0] != 1 && r[0] != 2) {
     thread.SetResult(kBadDescriptor);
   } else {
@@ -125,7 +137,8 @@ void SystemCall(Thread& thread, uint32_t trap, const ProgramOutput& output) {
 
 Result<ProgramEnd> RunProgram(std::span<const uint8_t> file, const target::Soc& soc,
                               const Options& options, const ProgramOutput& output) {
-  if (soc.arch < target::Arch::kV68) return BadInput("the {} cannot be emulated: it is older than v68", soc.part);
+  if (soc.arch < target::Arch::kV68)
+    return BadInput("the {} cannot be emulated: it is older than v68", soc.part);
   const auto machine = std::make_unique<Machine>(soc, TimingFor(soc), options);
   Memory& memory = machine->memory();
   const uint32_t entry = HK_TRY(Load(*machine, file));

@@ -16,18 +16,21 @@ TEST(Packets, EveryScalarInstructionHasSemantics) {
   for (const isa::OpInfo& info : isa::AllOps()) {
     isa::Packet packet;
     packet.Add({info.op});
-    if (info.unit == isa::Unit::kScalar && !BindPacket(packet, 0, {})) missing.push_back(info.syntax);
+    if (info.unit == isa::Unit::kScalar && !BindPacket(packet, 0, {}))
+      missing.push_back(info.syntax);
   }
   // The extender is part of its instruction; no compiler emits the others.
-  EXPECT_THAT(missing, testing::UnorderedElementsAre("immext(#u26:6)", "Rdd = decbin(Rss,Rtt)", "memcpy(Rs,Rt,Mu)",
-                                                     "diag(Rs)", "diag0(Rss,Rtt)", "diag1(Rss,Rtt)"));
+  EXPECT_THAT(missing, testing::UnorderedElementsAre("immext(#u26:6)", "Rdd = decbin(Rss,Rtt)",
+                                                     "memcpy(Rs,Rt,Mu)", "diag(Rs)",
+                                                     "diag0(Rss,Rtt)", "diag1(Rss,Rtt)"));
 }
 
 TEST(Packets, ReadOldValues) {
   Rig rig;
   Must(rig.Run(R"(
       { r0 = r1; r1 = r2; r2 = r0 }
-      { r5:4 = combine(r2,r3); r3 = add(r4,r5); r2 = #9 })", {1, 2, 3, 4, 5, 6}));
+      { r5:4 = combine(r2,r3); r3 = add(r4,r5); r2 = #9 })",
+               {1, 2, 3, 4, 5, 6}));
   EXPECT_THAT(std::span(rig.thread.registers.r).first(6), testing::ElementsAre(2, 3, 9, 11, 4, 1));
 }
 
@@ -35,8 +38,10 @@ TEST(Packets, StoreANewValueAtItsOldOne) {
   Rig rig;
   Must(rig.Run(R"(
       { r0 = add(r0,#8); memw(r0+#0) = r0.new }
-      { memw(r0++#4) = r0 })", {Rig::kData}));
-  EXPECT_THAT(rig.At<uint32_t>(Rig::kData, 3), testing::ElementsAre(Rig::kData + 8, 0, Rig::kData + 8));
+      { memw(r0++#4) = r0 })",
+               {Rig::kData}));
+  EXPECT_THAT(rig.At<uint32_t>(Rig::kData, 3),
+              testing::ElementsAre(Rig::kData + 8, 0, Rig::kData + 8));
 }
 
 TEST(Packets, AndTwoComparisonsAndKeepTheOldPredicate) {
@@ -53,7 +58,8 @@ TEST(Packets, AndTwoComparisonsAndKeepTheOldPredicate) {
 TEST(Packets, LoadOldMemoryUnlessToldNotToShuffle) {
   Rig rig;
   EXPECT_EQ(Must(rig.Run("{ memw(r0+#512) = r1; r0 = memw(r0+#512) }", {Rig::kData, 7})), 0u);
-  EXPECT_EQ(Must(rig.Run("{ memw(r0+#512) = r1; r0 = memw(r0+#512) }:mem_noshuf", {Rig::kData, 8})), 8u);
+  EXPECT_EQ(Must(rig.Run("{ memw(r0+#512) = r1; r0 = memw(r0+#512) }:mem_noshuf", {Rig::kData, 8})),
+            8u);
 }
 
 TEST(Packets, TakeTheFirstBranchThatIsTaken) {
@@ -73,7 +79,8 @@ TEST(Packets, RunNestedAndPipelinedLoops) {
    1: loop0(2f,#7)
    2: { r0 = add(r0,#1) }:endloop0:endloop1
       p3 = sp2loop0(3f,#6)
-   3: { if (p3) r1 = add(r1,#1) }:endloop0)", {0, 0}));
+   3: { if (p3) r1 = add(r1,#1) }:endloop0)",
+               {0, 0}));
   EXPECT_THAT(std::span(rig.thread.registers.r).first(2), testing::ElementsAre(35, 4));
 }
 
@@ -84,7 +91,8 @@ TEST(Packets, ForwardCurrentAndTemporaryVectors) {
   Must(rig.Run(R"(
       { v0.tmp = vmem(r0+#0); v5:4.b = vadd(v1:0.b,v3:2.b) }
       { v1.cur = vmem(r0+#0); v2.b = vadd(v1.b,v3.b); v3 = v2 }
-      { v6:7 = vcombine(v0,v7) })", {Rig::kData}));
+      { v6:7 = vcombine(v0,v7) })",
+               {Rig::kData}));
   std::vector<int> last_bytes(8);
   for (int i = 0; i < 8; ++i) last_bytes[i] = rig.thread.registers.v[i].bytes.back();
   EXPECT_THAT(last_bytes, testing::ElementsAre(0, 5, 35, 20, 25, 40, 0, 70));
@@ -94,13 +102,16 @@ TEST(Packets, CallThroughFramesAndServices) {
   Rig rig;
   const uint32_t twice = rig.Load("r0 = add(r0,r0)");
   const uint32_t service = rig.machine.AddService("seventh, twice, plus one", [&](Thread& thread) {
-    thread.Call(twice, std::array{thread.Argument(6)}, [](Thread& t) { t.SetResult(t.registers.r[0] + 1); });
+    thread.Call(twice, std::array{thread.Argument(6)},
+                [](Thread& t) { t.SetResult(t.registers.r[0] + 1); });
   });
   EXPECT_EQ(Must(rig.Run(R"(
       allocframe(#8)
       memw(r29+#0) = #20
       callr r0
-      { r0 = add(r0,#100); dealloc_return })", {service})), 141u);
+      { r0 = add(r0,#100); dealloc_return })",
+                         {service})),
+            141u);
 }
 
 TEST(Packets, AreDecodedAgainWhenCodeIsReplaced) {
