@@ -144,15 +144,21 @@ void DefineWordByOddHalf(Table& table, isa::Op op, isa::Op accumulating) {
   });
 }
 
-// A step of a piecewise polynomial: Vx * Vu, plus the T of Rtt that the top of Vu selects.
-template <class T, int kProductScale, int kSign>
-constexpr auto kPolynomialStep = [](H x, Lanes<T> u, Lanes<T, 8> t) {
-  for (int i = 0; i < kLaneCount<H>; ++i) {
-    const int64_t product = int64_t{x[i]} * u[i] * kProductScale;
-    const int64_t constant = int64_t{t[(u[i] >> 14) & 3]} << 15;
-    x[i] = std::clamp<int64_t>((product + kSign * constant) >> 16, INT16_MIN, INT16_MAX);
-  }
-  return x;
+using FourHalves = Lanes<int16_t, 8>;  // Rtt
+
+// The entry that the top two bits of each lane select.
+H LookUpFour(H u, FourHalves t) {
+  const H odd = SignMask(u << 1);
+  return u < 0 ? (odd != 0 ? H(t[3]) : H(t[2])) : (odd != 0 ? H(t[1]) : H(t[0]));
+}
+
+// A step of a piecewise polynomial: Vx times the fraction Vu, plus half of Vu's entry of Rtt.
+template <class T, int kSign>
+constexpr auto kPolynomialStep = [](H x, H u, FourHalves t) {
+  const auto product = Convert<int32_t>(x) * Convert<int32_t>(As<T>(u));
+  const auto constant = Convert<int32_t>(As<T>(LookUpFour(u, t)));
+  const auto twice = (product >> (std::numeric_limits<T>::digits - 1)) + kSign * constant;
+  return Convert<int16_t>(Saturate<int16_t>(twice >> 1));
 };
 
 // Products that keep their high bits.
@@ -178,9 +184,10 @@ void DefineFractional(Table& table) {
     return Pair<W>{Join(x.low >> 16, Convert<int32_t>(sum)), Convert<int32_t>(sum >> 16)};
   });
 
-  table.Update({V6_vmpahhsat}, kPolynomialStep<int16_t, 2, 1>);
-  table.Update({V6_vmpauhuhsat}, kPolynomialStep<uint16_t, 1, 1>);
-  table.Update({V6_vmpsuhuhsat}, kPolynomialStep<uint16_t, 1, -1>);
+  table.Define({V6_vlut4}, [](H u, FourHalves t) { return LookUpFour(u, t); });
+  table.Update({V6_vmpahhsat}, kPolynomialStep<int16_t, 1>);
+  table.Update({V6_vmpauhuhsat}, kPolynomialStep<uint16_t, 1>);
+  table.Update({V6_vmpsuhuhsat}, kPolynomialStep<uint16_t, -1>);
 }
 
 template <class V>

@@ -170,10 +170,6 @@ void DefineLookUps(Table& table) {
   table.Define({V6_vlutvwh, V6_vlutvwhi}, kLookUpHalves<true>);
   table.Accumulate({V6_vlutvwh_oracc, V6_vlutvwh_oracci}, kLookUpHalves<true>, kOr);
   table.Define({V6_vlutvwh_nm}, kLookUpHalves<false>);
-  table.Define({V6_vlut4}, [](H u, Lanes<int16_t, 8> t) {
-    const H odd = SignMask(u << 1);
-    return u < 0 ? (odd != 0 ? H(t[3]) : H(t[2])) : (odd != 0 ? H(t[1]) : H(t[0]));
-  });
 }
 
 }  // namespace

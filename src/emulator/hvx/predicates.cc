@@ -16,11 +16,12 @@ void DefineComparison(Table& table, std::array<isa::Op, 4> ops, F f) {
 }
 
 template <class L>
-constexpr auto kEqual = [](L u, L v) { return u == v; };
+constexpr auto kEqual = [](L u, L v) { return As<int8_t>(u == v); };
 template <class L>
-constexpr auto kGreater = [](L u, L v) { return u > v; };
+constexpr auto kGreater = [](L u, L v) { return As<int8_t>(u > v); };
 template <class L>
-constexpr auto kGreaterFloat = [](L u, L v) { return qfloat::Ordered(u) > qfloat::Ordered(v); };
+constexpr auto kGreaterFloat =
+    [](L u, L v) { return kGreater<L>(qfloat::Ordered(u), qfloat::Ordered(v)); };
 
 void DefineComparisons(Table& table) {
   DefineComparison(table, {V6_veqb, V6_veqb_and, V6_veqb_or, V6_veqb_xor}, kEqual<B>);
@@ -55,7 +56,7 @@ auto FirstBytes(uint32_t count) {
 // Each lane counts the bits that are set up to its last byte.
 template <class L>
 constexpr auto kPrefixSum = [](Vector q) {
-  L sums;
+  std::array<LaneOf<L>, kLaneCount<L>> sums;
   int count = 0;
   for (uint32_t i = 0; i < kVectorBytes; ++i) {
     count += q.bytes[i] & 1;

@@ -71,11 +71,43 @@ auto HostFloatBits(L x) {
   return As<int32_t>(Convert<float>(x));
 }
 
+// Three helpers come in two forms, since x86 can neither convert 16-bit lanes nor shift them each
+// by its own count.
+
 // How far a significand is from having its leading one at bit F; more than F for zero.
+inline Words LeadingZeros(Words significand) {
+  return Format<Words>::kBias + Format<Words>::kFractionBits -
+         (HostFloatBits(Abs(significand)) >> 23);
+}
+
+inline Halves LeadingZeros(Halves significand) {
+  const Words both = As<int32_t>(Abs(significand));
+  const Words tops = HostFloatBits(both & 0xffff) >> 16 | (HostFloatBits(both >> 16) & ~0xffff);
+  return Format<Words>::kBias + Format<Halves>::kFractionBits - (As<int16_t>(tops) >> 7);
+}
+
+inline Words ShiftLeft(Words x, Words count) { return x << count; }
+
+inline Halves ShiftLeft(Halves x, Halves count) {
+  const Words counts = As<int32_t>(count);
+  return x * As<int16_t>(Words(1) << (counts & 0xffff) | Words(1 << 16) << (counts >> 16));
+}
+
+// The upper half of a product, with its lowest bit set if the lower half is not zero.
 template <class L>
-L LeadingZeros(L significand) {
-  const L exponent = Convert<LaneOf<L>>(HostFloatBits(Abs(significand)) >> 23);
-  return Format<Words>::kBias + Format<L>::kFractionBits - exponent;
+L MultiplySticky(L a, L b) {
+  return MultiplyHigh(a, b) | ((a * b != 0) & 1);
+}
+
+// 4 * significand / 2^count, with its lowest bit set if that is inexact.
+inline Words AlignSticky(Words significand, Words count) {
+  const Words x = significand << 2;
+  count = Min(count, 31);
+  return x >> count | (((x >> count << count) != x) & 1);
+}
+
+inline Halves AlignSticky(Halves significand, Halves count) {
+  return MultiplySticky(significand << 4, ShiftLeft(Halves(1), Max(14 - count, 0)));
 }
 
 // Rounds to a qfloat. `x` is the exact result with two more fraction bits than F, the lower of
@@ -84,15 +116,16 @@ template <bool kAnyExponent, class L>
 L Round(L x, L exponent, L flip) {
   using F = Format<L>;
   constexpr int kTwo = 2 << (F::kFractionBits + 2);
-  const L sign = SignMask(x);
+
   // Results near an even significand, which this exponent lacks, are found at the next one.
   const L near_even = ((x - 7) & 12) == 0;
-  L coarse = ((x ^ sign) >= kTwo) | (near_even & (exponent != F::kMaxExponent));
+  L coarse = (AsUnsigned(x + kTwo) >= 2 * kTwo) | (near_even & (exponent != F::kMaxExponent));
   if constexpr (kAnyExponent) coarse |= exponent == -1;
   exponent -= coarse;
 
   const L scaled = x + (x & ~coarse);
   L mantissa = (scaled >> 4) + ((scaled & 31) == 16);
+  const L sign = SignMask(mantissa);
   mantissa = exponent > F::kMaxExponent ? sign ^ ((1 << F::kFractionBits) - 1) : mantissa;
   if constexpr (kAnyExponent) {
     mantissa = exponent < 0 ? sign : mantissa;
@@ -107,16 +140,14 @@ L Add(Number<L> a, Number<L> b) {
   const L sa = NegateWhere(a.negative ^ flip, a.significand);
   const L sb = NegateWhere(b.negative ^ flip, b.significand);
   const L high = a.exponent > b.exponent ? sa : sb;
-  const L low = (high ^ sa ^ sb) << 2;
+  const L low = high ^ sa ^ sb;
 
   // The operands meet part of the way: the higher moves left until it is normalised.
   const L high_exponent = Max(a.exponent, b.exponent);
   const L distance = high_exponent - Min(a.exponent, b.exponent);
   const L left = Min(LeadingZeros(high), distance);
-  const L right = Min(distance - left, kLaneBits<L> - 1);
-  const L aligned = low >> right;
-  const L sticky = ((aligned << right) != low) & 1;
-  return Round<false>((high << left << 2) + (aligned | sticky), high_exponent - left, flip);
+  const L sum = (ShiftLeft(high, left) << 2) + AlignSticky(low, distance - left);
+  return Round<false>(sum, high_exponent - left, flip);
 }
 
 template <class L>
@@ -126,8 +157,7 @@ L Multiply(Number<L> a, Number<L> b) {
   constexpr int kScale = kLaneBits<L> - (F::kFractionBits - 2);
   const L sa = a.significand << (kScale / 2);
   const L sb = b.significand << (kScale - kScale / 2);
-  const L sticky = (sa * sb != 0) & 1;
-  return Round<true>(MultiplyHigh(sa, sb) | sticky, a.exponent + b.exponent - F::kBias,
+  return Round<true>(MultiplySticky(sa, sb), a.exponent + b.exponent - F::kBias,
                      a.negative ^ b.negative);
 }
 
@@ -150,7 +180,7 @@ L ToIeee(L bits) {
   const L room = Max(x.exponent - 1, 0);
   const L left = Min(LeadingZeros(magnitude), room);
   // A leading one that reaches bit F carries into the exponent; a subnormal's does not.
-  const L exact = (magnitude << left) + ((room - left) << F::kFractionBits);
+  const L exact = ShiftLeft(magnitude, left) + ((room - left) << F::kFractionBits);
   const L halved = ((magnitude + 1) >> 1) & ~1;  // the magnitude is odd, so this is a tie
   return (x.exponent == 0 ? halved : exact) | (bits & ~F::kMaxMagnitude);
 }

@@ -21,19 +21,15 @@ constexpr auto kByLane = [](L u, L v) {
 };
 
 // Shifts Vu, as the upper word, into the lanes of Vxx, whose lower words fill the bits it vacates.
-Pair<W> ShiftInto(Pair<W> x, W u, W v) {
-  for (int i = 0; i < kLaneCount<W>; ++i) {
-    const int count = (v[i] & 63) - (v[i] & 64);
-    const auto shift = [count](int64_t bits) -> int64_t {
-      return count >= 0 ? bits >> count : bits << (-count - 1) << 1;
-    };
-    const uint64_t kept = static_cast<uint32_t>(x.low[i]) * 0x1'0000'0001u;
-    const uint64_t result = shift(int64_t{u[i]} << 32) | (kept & shift(0xffff'ffff));
-    x.low[i] = static_cast<int32_t>(result);
-    x.high[i] = static_cast<int32_t>(result >> 32);
-  }
-  return x;
-}
+constexpr auto kShiftInto = [](Pair<W> x, W u, W v) {
+  const auto shift = [&](auto bits) {
+    return kByLane<decltype(bits), false>(bits, Convert<int64_t>(v));
+  };
+  const auto old = Convert<int64_t>(AsUnsigned(x.low));
+  const auto result =
+      shift(Convert<int64_t>(u) << 32) | ((old << 32 | old) & shift(decltype(old)(0xffff'ffff)));
+  return Pair<W>{Convert<int32_t>(result), Convert<int32_t>(result >> 32)};
+};
 
 enum Rounding : bool { kDown, kNearest };
 
@@ -120,7 +116,7 @@ void DefineShifts(Table& table) {
   table.Define({V6_vlsrhv}, kByLane<UH, false>);
   table.Define({V6_vlsrwv}, kByLane<UW, false>);
   table.Define({V6_vrotr}, [](UW u, UW v) { return __builtin_elementwise_fshr(u, u, v); });
-  table.Update({V6_vasr_into}, [](Pair<W> x, W u, W v) { return ShiftInto(x, u, v); });
+  table.Update({V6_vasr_into}, kShiftInto);
 
   DefineNarrowing(table);
 }
