@@ -20,7 +20,7 @@ class Transfer {
         last_(thread.Word(operands_[1]) | kWithinElement) {}
 
   void Gather() {
-    CheckRegion("gather-outside-vtcm");
+    Begin("gather-outside-vtcm");
     Registers& registers = thread_.registers;
     registers.vtmp_mask = {};
     ForEachRun([&](uint32_t lane_byte, uint32_t address, uint32_t bytes) {
@@ -30,7 +30,7 @@ class Transfer {
   }
 
   void Scatter() {
-    CheckRegion("scatter-outside-vtcm");
+    Begin("scatter-outside-vtcm");
     ForEachRun([&](uint32_t lane_byte, uint32_t address, uint32_t bytes) {
       std::memcpy(Place(address, bytes), &thread_.At<Vector>(operands_[3]).bytes[lane_byte], bytes);
     });
@@ -38,7 +38,7 @@ class Transfer {
 
   // Unlike the others, it aligns each offset.
   void ScatterAdd() {
-    CheckRegion("scatter-outside-vtcm");
+    Begin("scatter-outside-vtcm");
     for (uint32_t i = 0; i < kElements; ++i) {
       const uint32_t offset = OffsetOf(i) & ~kWithinElement;
       if (offset > last_) continue;
@@ -51,11 +51,15 @@ class Transfer {
   static constexpr uint32_t kElements = kVectorBytes / sizeof(Element);
   static constexpr uint32_t kWithinElement = sizeof(Element) - 1;
 
-  void CheckRegion(std::string_view rule) const {
-    const Memory& memory = thread_.machine().memory();
-    if (memory.IsVtcm(base_) && memory.Peek(base_, uint64_t{last_} + 1) != nullptr) return;
-    thread_.Fault(rule, fmt::format("the region of {} bytes at {:#010x} does not lie in VTCM",
-                                    uint64_t{last_} + 1, base_));
+  // The chip works on in the background; the model makes the thread wait instead.
+  void Begin(std::string_view rule) {
+    Machine& machine = thread_.machine();
+    const uint64_t bytes = uint64_t{last_} + 1;
+    if (!machine.memory().IsVtcm(base_) || machine.memory().Peek(base_, bytes) == nullptr) {
+      thread_.Fault(rule, fmt::format("the region of {} bytes at {:#010x} does not lie in VTCM",
+                                      bytes, base_));
+    }
+    thread_.now += kElements * machine.timing().hvx.element_cycles;
   }
 
   // Offsets wider than the elements come in a pair, the even ones in its low register.

@@ -40,6 +40,7 @@ struct HvxTiming {
   int issue_cycles = 2;            // between two HVX packets of one thread [Kokoro]
   double packets_per_cycle = 1.7;  // of all threads together; fitted to thread scaling [Kokoro]
   int early_read_cycles = 4;   // from a result to a multiply, shift or permute that reads it [LLVM]
+  int element_cycles = 1;      // for each element of a gather or scatter; assumed
   int to_scalar_cycles = 250;  // vextract; assumed: as on the SM8475 [onnxsim]
 };
 

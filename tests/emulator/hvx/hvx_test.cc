@@ -204,6 +204,15 @@ TEST_F(Hvx, ScatterAccumulatesLanesThatCollide) {
   });
 }
 
+TEST(HvxTiming, GatherTakesTimeForEachElement) {
+  const auto cycles = [](int element_cycles) {
+    Rig rig({}, "SM8550", {.hvx = {.element_cycles = element_cycles}});
+    Must(rig.Run(kGather, {kVtcm, 255, kVtcm}));
+    return rig.thread.now;
+  };
+  EXPECT_EQ(cycles(3) - cycles(1), 2 * 64u);
+}
+
 // ---- Strictness.
 
 TEST(HvxRules, GatherAndScatterStayInVtcm) {
