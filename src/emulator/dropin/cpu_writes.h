@@ -1,0 +1,42 @@
+// Finds what the host writes to a mapped buffer and leaves in the CPU's cache.
+//
+// The host's stores cannot be seen, so each buffer has a fingerprint that may change only while the
+// DSP runs or the CPU has write access. That of a buffer over 16 KiB is made from samples.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <thread>
+
+#include "emulator/core/thread.h"
+#include "emulator/dropin/rpcmem.h"
+
+namespace hexkiln::emulator {
+
+class CpuWrites {
+ public:
+  void Watch(std::shared_ptr<HostBuffer> buffer);
+  void Forget(int fd) { watched_.erase(fd); }
+
+  // By the calling host thread.
+  void BeginAccess(int fd);
+  void EndAccess(int fd);
+
+  // Before and after a method runs.
+  void Check(const Thread& thread) const;
+  void Refresh();
+
+ private:
+  struct Watched {
+    bool WrittenByAnotherThread() const;
+
+    std::shared_ptr<HostBuffer> buffer;
+    size_t fingerprint = 0;
+    std::thread::id writer;
+  };
+
+  std::map<int, Watched> watched_;
+};
+
+}  // namespace hexkiln::emulator
