@@ -79,7 +79,11 @@ void Memory::Conflict(const Access& access, const Stamp& earlier, uint32_t addre
   }
   if (!machine_.options().stop_on_hazard) return;
 
-  const Port other = PortOf(earlier.agent);
+  // A transfer may get to its bytes after the access that should have waited for it.
+  const Port other = port == Port::kDma && &thread == &*machine_.slots_[ThreadOf(earlier.agent)] &&
+                             earlier.agent != thread.hmx.agent
+                         ? port
+                         : PortOf(earlier.agent);
   const std::string_view rule = other == Port::kDma   ? "unfinished-dma"
                                 : other == Port::kHmx ? "unfinished-hmx"
                                                       : "race";

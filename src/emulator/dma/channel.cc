@@ -112,6 +112,13 @@ Channel::Job Channel::Accept(Thread& thread, uint32_t address) const {
                                 transfer->Extent(area), area.address));
     }
   }
+  // dmlink itself writes the first word.
+  if (!thread.HasReleased(address + 4, DescriptorBytes(words[kControlWord]) - 4)) {
+    thread.Hazard("dma-unreleased",
+                  fmt::format("the descriptor at {:#x} was written after the last release, so the "
+                              "engine may read what was there before",
+                              address));
+  }
   if (Overlap(*transfer, transfer->source, *transfer, transfer->destination)) {
     thread.Hazard("dma-overlap",
                   fmt::format("the descriptor at {:#x} overwrites its own source", address));
@@ -128,14 +135,18 @@ Channel::Job Channel::Accept(Thread& thread, uint32_t address) const {
 
 void Channel::Append(Thread& thread, uint32_t head) {
   const bool was_idle = jobs_.empty();
+  // The engine takes this on only as it gets to these jobs, so that earlier ones do not gain by it.
+  Engine handed = thread.dma;
+  thread.Hand(handed);
+  const auto after = std::make_shared<const View>(handed.view);
   uint32_t address = head;
   do {
     if (jobs_.size() == kMaxJobs) BadDescriptor(thread, head, "its chain never ends");
     jobs_.push_back(Accept(thread, address));
+    jobs_.back().after = after;
     address = jobs_.back().words[kNextWord];
   } while (address != 0);
   thread_ = &thread;
-  thread.Hand(thread.dma);
   if (was_idle) BeginBurst();
 }
 
@@ -176,6 +187,7 @@ void Channel::EndBurst(uint32_t bytes) {
   const bool solid = source.stride == row_bytes && destination.stride == row_bytes;
   engine.now = busy_until_;
   engine.pc = job.pc;
+  if (job.moved == 0) engine.view.Merge(*job.after);
   for (const uint64_t last = job.moved + bytes; job.moved < last;) {
     const uint32_t row = job.moved / row_bytes;
     const uint32_t column = job.moved % row_bytes;

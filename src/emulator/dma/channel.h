@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <memory>
 
 #include "emulator/core/thread.h"
 #include "emulator/dma/descriptor.h"
@@ -28,8 +29,9 @@ class Channel {
     uint32_t address;
     DescriptorWords words;  // as handed over
     Transfer transfer;
-    uint32_t pc;  // of the packet that handed it over
-    Cycle ready;  // when its data can start to move
+    uint32_t pc;                        // of the packet that handed it over
+    Cycle ready;                        // when its data can start to move
+    std::shared_ptr<const View> after;  // what the thread had done or seen by then
     uint64_t moved = 0;
   };
 

@@ -11,17 +11,16 @@ constexpr int kBitsPerByte = 12;
 // The biased sum in fixed point. Bits above the range collapse into one that marks the overflow.
 int64_t Narrow(int64_t sum, int exponent, int bits) {
   const int64_t shifted = (sum << exponent) >> (32 - bits);
-  const int64_t range = int64_t{2} << bits;
-  const int64_t low = shifted & (range - 1);
-  if (shifted >= range) return range + low;
-  return shifted < -range ? low - 2 * range : shifted;
+  const int64_t above = std::clamp<int64_t>(shifted >> (bits + 1), -2, 1);
+  return above << (bits + 1) | (shifted & ((int64_t{2} << bits) - 1));
 }
 
 // Gives one more bit of fraction. Negation is by one's complement.
 int64_t ApplyShape(int64_t sum, int64_t narrowed, const IntegerBias& bias, bool sticky) {
+  const int64_t plain = 2 * narrowed + static_cast<int>(sticky && narrowed != 0);
+  if (bias.shape == Shape::kIdentity && !bias.negate) return plain;
   if (sum == 0 || bias.shape == (sum > 0 ? Shape::kNegativePart : Shape::kPositivePart)) return 0;
-  if (bias.negate != (bias.shape == Shape::kMagnitude && sum < 0)) return ~(2 * narrowed);
-  return 2 * narrowed + static_cast<int>(sticky && narrowed != 0);
+  return bias.negate != (bias.shape == Shape::kMagnitude && sum < 0) ? ~(2 * narrowed) : plain;
 }
 
 template <int kBytes>

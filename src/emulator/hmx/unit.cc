@@ -62,9 +62,6 @@ void CheckAlignment(const Thread& thread, const Multiply& multiply, Reach reach,
 }
 
 void CheckExtent(const Thread& thread, const Multiply& multiply) {
-  if (multiply.ChannelsDone() <= 0) {
-    thread.Fault("unimplemented", "a first channel past the last selects grouped convolution");
-  }
   if (multiply.TilesDone() < multiply.depth_tiles) {
     thread.Hazard("hmx-depth", fmt::format("{} tiles along K in one packet, where the unit does {}",
                                            multiply.depth_tiles, multiply.TilesDone()));
@@ -170,6 +167,9 @@ void Unit::Accumulate(Thread& thread, WeightForm form, Arguments arguments) {
 
   const Multiply multiply =
       DecodeMultiply(activation->form, activation->arguments, form, arguments, arch_);
+  if (multiply.ChannelsDone() <= 0) {
+    thread.Fault("unimplemented", "a first channel past the last selects grouped convolution");
+  }
   CheckAlignment(thread, multiply, activation->form.reach, activation->arguments.rs, arguments.rs);
   CheckExtent(thread, multiply);
   CheckSpans(thread, multiply);

@@ -1,0 +1,1 @@
+hexkiln_test(dma USES hexkiln_emulator_rig)

@@ -1,0 +1,1 @@
+hexkiln_test(hmx USES hexkiln_emulator_rig)
