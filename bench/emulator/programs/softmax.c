@@ -52,7 +52,8 @@ static void Softmax(const HVX_Vector* restrict x, HVX_Vector* restrict y) {
   const HVX_Vector inverse = Q6_Vqf32_vadd_VsfVsf(Reciprocal(sum), Q6_V_vzero());
   const HVX_Vector scale = Q6_Vhf_equals_Wqf32(Q6_W_vcombine_VV(inverse, inverse));
   // Through qf32, since a qf16 product would flush the smallest probabilities to zero.
- for (int i = 0; i < kRowVectors; ++i) y[i] = Q6_Vhf_equals_Wqf32(Q6_Wqf32_vmpy_VhfVhf(y[i], scale));
+  for (int i = 0; i < kRowVectors; ++i)
+    y[i] = Q6_Vhf_equals_Wqf32(Q6_Wqf32_vmpy_VhfVhf(y[i], scale));
 }
 
 static void Run(void) {
