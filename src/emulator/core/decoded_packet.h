@@ -20,8 +20,9 @@ struct DecodedPacket {
   uint32_t next_address = 0;
   bool uses_hvx = false;
   bool may_branch = false;
-  bool jumps_to_register = false;  // other than to return
-  uint8_t taken_score = 3;         // a two-bit branch predictor
+  bool jumps_to_register = false;      // other than to return
+  uint8_t taken_score = 3;             // a two-bit branch predictor
+  DecodedPacket* successor = nullptr;  // what ran after it last time
   std::vector<Step> steps;
   std::vector<uint8_t> sources;  // the registers that it waits for
   std::vector<Latency> results;

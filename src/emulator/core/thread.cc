@@ -29,12 +29,14 @@ Thread::Thread(Machine& machine, int index, std::string name, Stack stack)
 void Thread::Run(CodeCache& code) {
   const CoreTiming& core = machine_.timing().core;
   const Cycle hvx_issue_cycles = machine_.timing().hvx.issue_cycles;
-  do {
-    DecodedPacket& packet = code.At(*this, next_pc);
+  for (DecodedPacket* current = &code.At(*this, next_pc);;) {
+    DecodedPacket& packet = *current;
     pc = packet.address;
     next_pc = packet.next_address;
 
     Cycle issue = now + 1;
+
+#pragma nounroll
     for (const uint8_t source : packet.sources) issue = std::max(issue, ready_[source]);
     if (packet.uses_hvx) {
       if (!has_hvx_ && !machine_.TakeHvx(*this)) [[unlikely]] {
@@ -51,7 +53,14 @@ void Thread::Run(CodeCache& code) {
 
     for (const auto [result, cycles] : packet.results) ready_[result] = now + cycles;
     if (packet.may_branch) now += packet.BranchCycles(std::exchange(branched, false), core);
-  } while (now < turn_ends_);
+
+    if (now >= turn_ends_) return;
+    // Guessing lets the host start on the next packet before it has the address.
+    if (packet.successor == nullptr || packet.successor->address != next_pc) {
+      packet.successor = &code.At(*this, next_pc);
+    }
+    current = packet.successor;
+  }
 }
 
 void Thread::Fault(std::string_view rule, std::string details) const {

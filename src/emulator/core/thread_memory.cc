@@ -62,7 +62,7 @@ uint64_t Thread::Load(uint32_t address, uint32_t bytes) {
     if (bytes == 8) Observe((*stores)[address % kPageBytes / 4 + 1]);
   }
   Access access = AccessOf(Port::kScalar, address, bytes, true);
-  if ((page.permissions & kRead) == 0) memory_.Refuse(access, address, bytes, kRead);
+  if ((page.permissions & kRead) == 0) memory_.Refuse(access.Copy(), address, bytes, kRead);
   access.stamp.may_signal = page.kind != MemoryKind::kVtcm;
   Line& line = page.shadow.LineAt(address);
   memory_.NoteRead(access, line, address);
@@ -86,7 +86,7 @@ void Thread::Store(uint32_t address, uint32_t bytes, uint64_t value) {
   if ((address & (bytes - 1)) != 0) Misaligned(*this, address, bytes);
   Page& page = memory_.PageAt(address);
   Access access = AccessOf(Port::kScalar, address, bytes, true);
-  if ((page.permissions & kWrite) == 0) memory_.Refuse(access, address, bytes, kWrite);
+  if ((page.permissions & kWrite) == 0) memory_.Refuse(access.Copy(), address, bytes, kWrite);
   access.stamp.may_signal = page.kind != MemoryKind::kVtcm;
   Line& line = page.shadow.LineAt(address);
   memory_.NoteWrite(access, line, address);
@@ -94,7 +94,7 @@ void Thread::Store(uint32_t address, uint32_t bytes, uint64_t value) {
   if (page.kind == MemoryKind::kVtcm) {
     now += memory_.timing_.scalar_vtcm_store_cycles;
   } else {
-    StallUntil(memory_.CachedWrite(access, line, address));
+    StallUntil(memory_.CachedWrite(access.Copy(), line, address));
     if (std::exchange(view_changed_, false)) history_.Add(now, view_);
     WordStore* stores = &page.shadow.StoreAt(address);
     stores[0] = stores[bytes / 8] = {now, access.stamp.agent};
@@ -123,7 +123,7 @@ bool Thread::StoreConditional(uint32_t address, uint32_t bytes, uint64_t value) 
 const uint8_t* Thread::LoadLanes(uint32_t address, uint32_t bytes) {
   Page& page = memory_.PageAt(address);
   const Access access = AccessOf(Port::kScalar, address, bytes, false);
-  if ((page.permissions & kRead) == 0) memory_.Refuse(access, address, bytes, kRead);
+  if ((page.permissions & kRead) == 0) memory_.Refuse(access.Copy(), address, bytes, kRead);
   Line& line = page.shadow.LineAt(address);
   memory_.NoteRead(access, line, address);
   if (page.kind != MemoryKind::kVtcm) {
@@ -140,11 +140,12 @@ const Vector& Thread::LoadVector(uint32_t address) {
 Vector& Thread::StoreVector(uint32_t address, uint32_t first, uint32_t last) {
   Page& page = memory_.PageAt(address);
   const Access access = AccessOf(Port::kVectorStore, first, last - first + 1, false);
-  if ((page.permissions & kWrite) == 0) memory_.Refuse(access, address, kVectorBytes, kWrite);
+  if ((page.permissions & kWrite) == 0)
+    memory_.Refuse(access.Copy(), address, kVectorBytes, kWrite);
   Line& line = page.shadow.LineAt(address);
   memory_.NoteWrite(access, line, address);
   if (page.kind != MemoryKind::kVtcm) {
-    StallUntil(memory_.CachedWrite(access, line, address));
+    StallUntil(memory_.CachedWrite(access.Copy(), line, address));
     line.l1_fill = 0;
   }
   return *reinterpret_cast<Vector*>(page.host + address % kPageBytes);
