@@ -14,7 +14,7 @@ namespace hexkiln::fastrpc {
 //
 // No cache is kept coherent. The host brackets each access with BeginCpuAccess and EndCpuAccess,
 // whose cost grows with the whole buffer; the DSP invalidates before reading and flushes after
-// writing.
+// writing, and calls HAP_mmap_put before the buffer is destroyed.
 class SharedBuffer {
  public:
   enum class Access { kRead, kWrite, kReadWrite };

@@ -8,7 +8,8 @@ hexkiln_add_idl(sample_stub skel/sample.idl)
 hexkiln_add_skel(sample_skel SOURCES skel/sample.cc IDL sample_stub
                  OUTPUT_DIR ${CMAKE_CURRENT_BINARY_DIR}/dsp)
 
-hexkiln_test(fastrpc USES sample_stub hexkiln_stub_router hexkiln_skel_check NEEDS sample_skel)
+hexkiln_test(fastrpc USES sample_stub hexkiln_stub_router hexkiln_skel_check
+             NEEDS sample_skel hexkiln_cdsprpc)
 
 # A program of its own, since a process keeps the library that it finds for the NPU.
 add_library(recording_cdsprpc SHARED device/recording_library.cc)

@@ -2,6 +2,7 @@
 #include "fastrpc/skel_check/skel_check.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "support/folders.h"
 #include "support/process.h"
 #include "support/results.h"
@@ -32,6 +33,23 @@ TEST(SkelCheckTest, TagsAGoodSkel) {
   const std::string entries = test::MustRun({"llvm-readelf", "--dynamic", dir / "a.so"});
   EXPECT_THAT(entries, ::testing::ContainsRegex("HEXAGON_VER. +3"));
   EXPECT_THAT(entries, ::testing::Not(::testing::HasSubstr("RUNPATH")));
+}
+
+TEST(SkelCheckTest, AcceptsEveryImportAsTheHeadersDeclareIt) {
+  std::string includes;
+  std::string uses;
+  for (const auto& header :
+       std::filesystem::directory_iterator(test::SourceDir() / "include/hexkiln/dsp")) {
+    includes += fmt::format("\n#include \"{}\"\n", header.path().string());
+    const std::vector<uint8_t> bytes = Must(ReadFile(header));
+    const std::string text(bytes.begin(), bytes.end());
+    for (const std::string_view line : Split(text, '\n')) {
+      if (!line.starts_with("HEXKILN_IMPORT") && !line.starts_with("HEXKILN_WEAK")) continue;
+      uses += fmt::format("use({});", Split(Split(line, '(').front(), ' ').back());
+    }
+  }
+  ASSERT_THAT(uses, ::testing::HasSubstr("use(dlopenbuf);"));
+  Must(FinishSkel(Link(includes + "void entry(void use(...)) {" + uses + "}")));
 }
 
 TEST(SkelCheckTest, RefusesImportsThatMayNotResolve) {
