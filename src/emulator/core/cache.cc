@@ -46,8 +46,11 @@ Cycle Memory::CachedWrite(const Access& access, Line& line, uint32_t address) {
   MarkCached(line, address, kFresh | kDirty);
   const Cycle written = BookDdr(now, kLineBytes);
   if (hit) return written;
-  const double cycles = kLineBytes * machine_.clock().CyclesPerByte(timing_.store_miss_gb_per_s);
-  return std::max(written, now + static_cast<Cycle>(cycles));
+  // One miss drains while the thread goes on, and the next waits for it.
+  double& drained = access.thread.store_drained_;
+  const double start = std::max(drained, static_cast<double>(now));
+  drained = start + kLineBytes * machine_.clock().CyclesPerByte(timing_.store_miss_gb_per_s);
+  return std::max(written, static_cast<Cycle>(start));
 }
 
 void Memory::MarkCached(Line& line, uint32_t address, uint8_t state) {
@@ -112,7 +115,7 @@ void Memory::MaintainAll(Thread& thread, Maintenance what) {
   thread.now += Cycle{l2_lines_} * timing_.maintenance_line_cycles;
 }
 
-void Memory::HandToHost(Thread&) {
+void Memory::HandToHost() {
   std::erase_if(cached_pages_,
                 [&](uint32_t page) { return !PageAt(page).shadow.has_cached_lines; });
   for (const uint32_t address : cached_pages_) {

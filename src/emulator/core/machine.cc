@@ -59,6 +59,14 @@ Stop Machine::Describe(const Thread& thread, uint32_t pc, std::string_view rule,
           .disassembly = code_->Disassemble(pc)};
 }
 
+void Machine::Hazard(const Thread& thread, uint32_t pc, std::string_view rule,
+                     std::string details) const {
+  if (!options_.stop_on_hazard) return;
+  Stop stop = Describe(thread, pc, rule, std::move(details));
+  stop.is_hazard = true;
+  throw stop;
+}
+
 uint32_t Machine::Jitter(uint32_t limit) {
   if (options_.seed == 0) return 0;
   random_ = random_ * 6364136223846793005 + 1442695040888963407;  // Knuth's MMIX generator

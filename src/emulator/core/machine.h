@@ -92,6 +92,7 @@ class Machine {
   static size_t NextPartIndex();
   Stop Describe(const Thread& thread, uint32_t pc, std::string_view rule,
                 std::string details) const;
+  void Hazard(const Thread& thread, uint32_t pc, std::string_view rule, std::string details) const;
   bool TakeHvx(Thread& thread);
 
   // The scheduler.

@@ -62,10 +62,7 @@ void Memory::Refuse(const Access& access, uint32_t address, uint64_t bytes,
 }
 
 void Memory::Hazard(const Access& access, std::string_view rule, std::string details) const {
-  if (!machine_.options().stop_on_hazard) return;
-  Stop stop = machine_.Describe(access.thread, access.stamp.pc, rule, std::move(details));
-  stop.is_hazard = true;
-  throw stop;
+  machine_.Hazard(access.thread, access.stamp.pc, rule, std::move(details));
 }
 
 void Memory::Conflict(const Access& access, const Stamp& earlier, uint32_t address, bool reading,

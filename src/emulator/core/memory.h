@@ -41,7 +41,7 @@ class Memory : public AddressSpace {
 
   // A call returns, and the host may change the mappings of kind kSharedDdr. It is a hazard to
   // read a line that changed while it was cached.
-  void HandToHost(Thread&);
+  void HandToHost();
   // The host is to read these bytes: a hazard, if the DSP has written some and not cleaned them.
   void CheckCleaned(Thread& thread, uint32_t address, uint32_t bytes);
 

@@ -68,10 +68,7 @@ void Thread::Fault(std::string_view rule, std::string details) const {
 }
 
 void Thread::Hazard(std::string_view rule, std::string details) const {
-  if (!machine_.options().stop_on_hazard) return;
-  Stop stop = machine_.Describe(*this, pc, rule, std::move(details));
-  stop.is_hazard = true;
-  throw stop;
+  machine_.Hazard(*this, pc, rule, std::move(details));
 }
 
 void Thread::CheckStack(uint32_t from, uint32_t to) const {

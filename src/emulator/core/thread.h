@@ -175,7 +175,8 @@ class Thread {
   bool locked_hvx_ = false;
 
   std::array<Cycle, kRegisterCount> ready_{};  // when each register's latest result can be used
-  double prefetch_done_ = 0;                   // a cycle
+  double prefetch_done_ = 0;                   // cycles, like the next
+  double store_drained_ = 0;
 
   View view_;
   ViewHistory history_;

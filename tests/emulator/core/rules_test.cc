@@ -17,7 +17,8 @@ TEST(Faults, GiveAddressDisassemblySymbolAndRuleAndEndTheProcess) {
   rig.machine.AddSymbol(code, 12, "kernel");
   const std::string report = fmt::format(
       "fault [misaligned]: an access of 4 bytes at 0x10000006, which is no multiple of 4; "
-      "thread 'main' at 0x{:08x} <kernel+0x4>: {{ r0 = memw(r0+#4) }}", code + 4);
+      "thread 'main' at 0x{:08x} <kernel+0x4>: {{ r0 = memw(r0+#4) }}",
+      code + 4);
   EXPECT_EQ(ErrorOf(rig.machine.Call(rig.thread, code, std::array{Rig::kData + 2})), report);
   EXPECT_EQ(ErrorOf(rig.Run("nop")), report);
 }
@@ -42,9 +43,10 @@ TEST(Faults, StopBadJumpsAtTheJump) {
 
 TEST(Faults, StopBadPackets) {
   const std::vector<uint32_t> r0_written_twice = {0x7800'4020, 0x7800'c040};
-  EXPECT_THAT(ErrorOf(Rig().Run(r0_written_twice)), AllOf(HasSubstr("[illegal-packet]"), HasSubstr("r0 = #1")));
+  EXPECT_THAT(ErrorOf(Rig().Run(r0_written_twice)),
+              AllOf(HasSubstr("[illegal-packet]"), HasSubstr("r0 = #1")));
   EXPECT_ERROR(Rig().Run(std::vector{~0u}), "[illegal-packet]");
-  EXPECT_ERROR(Rig().Run("r1:0 = decbin(r1:0,r3:2)"), "[unimplemented]: the emulator does not have S2_cabacdecbin");
+  EXPECT_ERROR(Rig().Run("diag(r0)"), "[unimplemented]: the emulator does not have Y6_diag");
   EXPECT_ERROR(Rig({}, "QCS6490").Run("unpause"), "[wrong-generation]: J2_unpause needs v73");
   EXPECT_ERROR(Rig().Run("trap0(#1)"), "[trap]");
 }
@@ -53,18 +55,22 @@ TEST(Faults, StopStackOverflow) {
   EXPECT_ERROR(Rig().Run("1: allocframe(#64)\ncall 1b"), "[stack-overflow]");
   // This frame would step over the unmapped pages below the stack.
   EXPECT_ERROR(Rig().Run("r29 = add(r29,##-1000000)"), "[stack-overflow]");
-  EXPECT_ERROR(Rig().Run("1: r29 = sub(r29,r0)\nmemw(r29+#0) = r0\njump 1b", {256}), "[stack-overflow]");
+  EXPECT_ERROR(Rig().Run("1: r29 = sub(r29,r0)\nmemw(r29+#0) = r0\njump 1b", {256}),
+               "[stack-overflow]");
   EXPECT_ERROR(Rig().Run("framelimit = r29\nallocframe(#0)"), "FRAMELIMIT");
 }
 
 TEST(Faults, StopRunawayCode) {
-  EXPECT_ERROR(Rig().Run("1: r0 = xor(r0,r1)\njump 1b", {0, 1}), "[runaway]: this loop changes nothing");
-  EXPECT_ERROR(Rig({.max_packets = 10'000}).Run("1: r0 = add(r0,#1)\njump 1b"), "[runaway]: the call has run");
+  EXPECT_ERROR(Rig().Run("1: r0 = xor(r0,r1)\njump 1b", {0, 1}),
+               "[runaway]: this loop changes nothing");
+  EXPECT_ERROR(Rig({.max_packets = 10'000}).Run("1: r0 = add(r0,#1)\njump 1b"),
+               "[runaway]: the call has run");
 }
 
 TEST(Faults, AreWhatAFailingHostFunctionBecomes) {
   Rig rig;
-  EXPECT_ERROR(rig.machine.Call(rig.thread, [](Thread&) { throw std::bad_alloc(); }), "[host-failure]");
+  EXPECT_ERROR(rig.machine.Call(rig.thread, [](Thread&) { throw std::bad_alloc(); }),
+               "[host-failure]");
 }
 
 TEST(Memory, StartsPoisoned) {
@@ -99,20 +105,23 @@ class SharedBuffer : public testing::Test {
     return result;
   }
   Result<uint32_t> HostReads() {
-    return rig_.machine.Call(rig_.thread, [&](Thread& t) { memory_.CheckCleaned(t, address_, kPageBytes); });
+    return rig_.machine.Call(rig_.thread,
+                             [&](Thread& t) { memory_.CheckCleaned(t, address_, kPageBytes); });
   }
   Result<uint32_t> Transfer(bool writes, bool bypass_cache) {
     return rig_.machine.Call(rig_.thread, [&](Thread& t) {
       t.Hand(t.dma);
       t.dma.now = t.now + 100;
-      writes ? memory_.Write(t.dma, address_, 256, bypass_cache) : memory_.Read(t.dma, address_, 256, bypass_cache);
+      writes ? memory_.Write(t.dma, address_, 256, bypass_cache)
+             : memory_.Read(t.dma, address_, 256, bypass_cache);
       t.Await(t.dma, t.dma.now);
     });
   }
 
   Rig rig_;
   Memory& memory_ = rig_.machine.memory();
-  uint32_t address_ = Must(memory_.Map({"a shared buffer", kPageBytes, kRead | kWrite, MemoryKind::kSharedDdr}));
+  uint32_t address_ =
+      Must(memory_.Map({"a shared buffer", kPageBytes, kRead | kWrite, MemoryKind::kSharedDdr}));
 };
 
 constexpr std::string_view kLoad = "r0 = memub(r0+#0)";
@@ -122,7 +131,8 @@ TEST_F(SharedBuffer, MustBeCleanedBeforeTheHostReads) {
   Must(Run("vmem(r0+#0) = v0\ndccleana(r0)"));
   Must(HostReads());
   Must(Run(kStore));
-  EXPECT_THAT(ErrorOf(HostReads()), AllOf(HasSubstr("hazard [cache-not-cleaned]"), HasSubstr(kStore)));
+  EXPECT_THAT(ErrorOf(HostReads()),
+              AllOf(HasSubstr("hazard [cache-not-cleaned]"), HasSubstr(kStore)));
 }
 
 TEST_F(SharedBuffer, MustBeInvalidatedAfterTheHostWrites) {
@@ -159,7 +169,8 @@ TEST_F(SharedBuffer, MustBeInvalidatedAfterDmaWritesPastTheCache) {
 }
 
 // Runs `code` while one of the thread's engines is at work on the first 64 bytes at r0.
-Result<uint32_t> RunBehind(Engine Thread::* which, bool writes, std::string_view code, Options options = {}) {
+Result<uint32_t> RunBehind(Engine Thread::* which, bool writes, std::string_view code,
+                           Options options = {}) {
   Rig rig(options);
   Engine& engine = rig.thread.*which;
   rig.thread.Hand(engine);
@@ -184,7 +195,8 @@ TEST(Hazards, StopScalarButNotVectorUseOfAnUnfinishedHmxStore) {
 }
 
 TEST(EmulatorOptions, AreReadLenientlyAndRefusedClearly) {
-  const Options options = Must(ParseOptions(" Hazards = CHIP,,seed=1,seed=7,hmx=exact,hide=HAP_mmap2,max-packets=9\r\n"));
+  const Options options = Must(
+      ParseOptions(" Hazards = CHIP,,seed=1,seed=7,hmx=exact,hide=HAP_mmap2,max-packets=9\r\n"));
   EXPECT_FALSE(options.stop_on_hazard);
   EXPECT_TRUE(options.exact_hmx);
   EXPECT_EQ(options.seed, 7u);

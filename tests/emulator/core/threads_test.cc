@@ -21,8 +21,10 @@ constexpr std::string_view kConsume = "v0 = vmem(r1+#0)\nr0 = vextract(v0,r1)\n"
 std::string Signal(int flag) { return fmt::format("memw(r0+#{}) = #1\n", 4 * flag); }
 
 std::string Wait(int flag) {
-  return fmt::format("jump 2f\n1: pause(#50)\n2: r3 = memw(r0+#{})\n"
-                     "{{ p0 = cmp.eq(r3,#0); if (p0.new) jump:t 1b }}\n", 4 * flag);
+  return fmt::format(
+      "jump 2f\n1: pause(#50)\n2: r3 = memw(r0+#{})\n"
+      "{{ p0 = cmp.eq(r3,#0); if (p0.new) jump:t 1b }}\n",
+      4 * flag);
 }
 
 template <class... Parts>
@@ -49,13 +51,16 @@ TEST(Threads, RaceWithoutTheWaitWhicheverComesFirst) {
   for (const uint32_t consumer_dawdles : {1, 50'000}) {
     Rig rig;
     rig.Spawn(rig.Load(Code(kDawdle, kProduce, "syncht\n", Signal(0))), Arguments(5000));
-    EXPECT_THAT(ErrorOf(rig.Run(Code(kDawdle, "v0 = vmem(r1+#0)\n", Wait(0)), Arguments(consumer_dawdles))),
-                AllOf(HasSubstr("hazard [race]"), HasSubstr("VTCM + 0x0"), HasSubstr("'main'"), HasSubstr("'worker 1'")));
+    EXPECT_THAT(
+        ErrorOf(rig.Run(Code(kDawdle, "v0 = vmem(r1+#0)\n", Wait(0)), Arguments(consumer_dawdles))),
+        AllOf(HasSubstr("hazard [race]"), HasSubstr("VTCM + 0x0"), HasSubstr("'main'"),
+              HasSubstr("'worker 1'")));
   }
 }
 
 TEST(Threads, RaceWithoutTheFenceOrWithTheFlagTooSoon) {
-  for (const std::string& producer : {Code(kProduce, Signal(0)), Code("syncht\n", Signal(0), kProduce, "syncht\n", Signal(1))}) {
+  for (const std::string& producer :
+       {Code(kProduce, Signal(0)), Code("syncht\n", Signal(0), kProduce, "syncht\n", Signal(1))}) {
     Rig rig;
     rig.Spawn(rig.Load(producer), Arguments(0));
     EXPECT_ERROR(rig.Run(Code(Wait(0), kDawdle, kConsume), Arguments(5000)), "[race]");
@@ -64,7 +69,8 @@ TEST(Threads, RaceWithoutTheFenceOrWithTheFlagTooSoon) {
 
 TEST(Threads, NeverSeeTheFutureAndSpinForFree) {
   Rig rig;
-  const Thread& producer = rig.Spawn(rig.Load(Code("r3 = memw(r0+#0)\n", kDawdle, Signal(0))), Arguments(100'000));
+  const Thread& producer =
+      rig.Spawn(rig.Load(Code("r3 = memw(r0+#0)\n", kDawdle, Signal(0))), Arguments(100'000));
   Must(rig.Run(Wait(0), Arguments(0)));
   EXPECT_GT(rig.thread.now, producer.now - 20);
   EXPECT_LT(rig.thread.now, producer.now + 100);
@@ -83,7 +89,9 @@ TEST(Threads, CountAtomically) {
   Rig rig({.seed = 5});
   rig.Spawn(rig.Load(add + Signal(1)), Arguments(0));
   rig.Spawn(rig.Load(add + Signal(2)), Arguments(0));
-  EXPECT_EQ(Must(rig.Run(Code("pause(#1000)\n", add, Wait(1), Wait(2), "r0 = memw(r0+#0)"), Arguments(0))), 600u);
+  EXPECT_EQ(Must(rig.Run(Code("pause(#1000)\n", add, Wait(1), Wait(2), "r0 = memw(r0+#0)"),
+                         Arguments(0))),
+            600u);
 }
 
 TEST(Threads, AreOrderedByServices) {
@@ -116,22 +124,27 @@ TEST(Threads, NeedAnHvxContext) {
 
 TEST(Threads, NeedAHardwareThread) {
   Rig rig;
-  for (int i = 0; i < rig.machine.timing().core.hardware_threads; ++i) rig.Spawn(rig.Load(Wait(0)), Arguments(0));
+  for (int i = 0; i < rig.machine.timing().core.hardware_threads; ++i)
+    rig.Spawn(rig.Load(Wait(0)), Arguments(0));
   EXPECT_ERROR(rig.Run(Code(kDawdle, Signal(0)), Arguments(9000)), "[too-many-threads]");
 }
 
-// Cycles for each round of a loop on the main thread, while `others` run it too. Each thread has
-// its own part of DDR at r0, and VTCM at r1.
-double CyclesPerRound(std::string_view body, int others = 0, std::string_view before = "", const Timing& timing = {}) {
+// Cycles for each round of a loop on the main thread, while `others` run it too. r0 points to
+// DDR and r1 to VTCM.
+double CyclesPerRound(std::string_view body, int others = 0, std::string_view before = "",
+                      const Timing& timing = {}) {
   constexpr uint32_t kRounds = 2000;
   Rig rig({}, "SM8550", timing);
-  const uint32_t code = rig.Load(fmt::format("r16 = upcyclelo\n{}\nloop0(1f,r2)\n1: {}:endloop0\n"
-                                             "r0 = upcyclelo\nr0 = sub(r0,r16)", before, body));
-  for (uint32_t i = 1; std::cmp_less_equal(i, others); ++i) {
-    rig.Spawn(code, {Rig::kData + (i << 19), Rig::kVtcm, 2 * kRounds});
+  const uint32_t code =
+      rig.Load(fmt::format("r16 = upcyclelo\n{}\nloop0(1f,r2)\n1: {}:endloop0\n"
+                           "r0 = upcyclelo\nr0 = sub(r0,r16)",
+                           before, body));
+  for (int i = 0; i < others; ++i) {
+    rig.Spawn(code, {Rig::kData, Rig::kVtcm, 2 * kRounds});
   }
   rig.thread.StallUntil(timing.core.wake_cycles);
-  return Must(rig.machine.Call(rig.thread, code, std::array{Rig::kData, Rig::kVtcm, kRounds})) / double{kRounds};
+  return Must(rig.machine.Call(rig.thread, code, std::array{Rig::kData, Rig::kVtcm, kRounds})) /
+         double{kRounds};
 }
 
 MATCHER_P(IsAbout, expected, "") { return std::abs(arg - expected) <= 0.06 * expected; }
@@ -157,18 +170,30 @@ TEST(CycleModel, SharesIssueAmongThreads) {
 
 TEST(CycleModel, ChargesForMemory) {
   const Timing t;
-  const auto line_cycles = [&](double gb_per_s) { return Clock(t.core.mhz).CyclesPerByte(gb_per_s) * kLineBytes; };
+  const auto line_cycles = [&](double gb_per_s) {
+    return Clock(t.core.mhz).CyclesPerByte(gb_per_s) * kLineBytes;
+  };
   const double latency = t.memory.ddr_latency_ns * t.core.mhz / 1e3;
   EXPECT_THAT(CyclesPerRound("{ v0 = vmem(r1+#0) }"), IsAbout(t.hvx.issue_cycles));
   EXPECT_THAT(CyclesPerRound("{ r3 = memw(r1+#0) }"), IsAbout(t.memory.scalar_vtcm_load_cycles));
   EXPECT_THAT(CyclesPerRound("{ v0 = vmem(r0++#2) }"), IsAbout(latency));
-  EXPECT_THAT(CyclesPerRound("{ vmem(r0++#1) = v0 }"), IsAbout(line_cycles(t.memory.store_miss_gb_per_s)));
+  EXPECT_THAT(CyclesPerRound("{ vmem(r0++#1) = v0 }"),
+              IsAbout(line_cycles(t.memory.store_miss_gb_per_s)));
 
-  const std::string prefetch = "r5:4 = combine(#128,##(128 << 16) + 4000)\nl2fetch(r0,r5:4)";
-  EXPECT_THAT(CyclesPerRound("{ v0 = vmem(r0++#1) }", 0, prefetch), IsAbout(line_cycles(t.memory.l2fetch_gb_per_s)));
-  Timing narrow;
-  narrow.memory.ddr_gb_per_s = 8;
-  EXPECT_THAT(CyclesPerRound("{ vmem(r0++#1) = v0 }", 3, "", narrow), IsAbout(4 * line_cycles(8)));
+  const std::string prefetch = "r4 = ##(128 << 16) + 4000\nr5 = #128\nl2fetch(r0,r5:4)";
+  EXPECT_THAT(CyclesPerRound("{ v0 = vmem(r0++#1) }", 0, prefetch),
+              IsAbout(line_cycles(t.memory.l2fetch_gb_per_s)));
+}
+
+TEST(CycleModel, SharesOneDdrBandwidth) {
+  Timing t;
+  t.memory.ddr_gb_per_s = 8;
+  Rig rig({}, "SM8550", t);
+  const uint32_t writer = rig.Load("1: vmem(r0++#1) = v0\njump 1b");
+  for (uint32_t i = 0; i < 3; ++i) rig.Spawn(writer, {Rig::kData + (i << 20)});
+  Must(rig.Run(kDawdle, Arguments(100'000)));
+  const auto bytes = static_cast<double>(rig.machine.memory().ddr_bytes());
+  EXPECT_THAT(bytes / rig.machine.clock().Nanoseconds(rig.thread.now), IsAbout(8));
 }
 
 TEST(CycleModel, TicksTheTimerInSecondsAcrossAChangeOfClock) {
