@@ -124,7 +124,7 @@ Code Process::CallMethod(Thread& thread, const Skel& skel, uint32_t scalars, rem
     thread.Call(skel.entry, std::span(words).last(skel.takes_handle ? 4 : 2), [&](Thread&) {
       code = static_cast<Code>(thread.registers.r[0]);
       arguments.Leave(thread, code == AEE_SUCCESS);
-      machine_.memory().HandToHost(thread);
+      machine_.memory().HandToHost();
       cpu_writes_.Refresh();
       if (cpu_access_ == CpuAccess::kUnannounced)
         machine_.Part<SharedBuffers>().CheckCleaned(thread);
