@@ -33,7 +33,10 @@ bool Memory::FollowsCachedLine(uint32_t address) const {
 void Memory::FillL2(Line& line, Cycle start, bool in_stream) {
   const double latency_ns = timing_.ddr_latency_ns / (in_stream ? timing_.misses_in_flight : 1);
   line.l2_fill = ++l2_fills_;
-  line.arrives = BookDdr(start, kLineBytes) + machine_.clock().CyclesIn(latency_ns);
+  const Clock& clock = machine_.clock();
+  const Cycle filled =
+      l2_port_.Book(start, kLineBytes * clock.CyclesPerByte(timing_.l2_fill_gb_per_s));
+  line.arrives = std::max(filled, BookDdr(start, kLineBytes)) + clock.CyclesIn(latency_ns);
 }
 
 Cycle Memory::CachedWrite(const Access& access, Line& line, uint32_t address) {

@@ -78,6 +78,7 @@ class Memory : public AddressSpace {
   Machine& machine_;
   MemoryTiming timing_;
   Calendar ddr_;
+  Calendar l2_port_;
   uint64_t ddr_bytes_ = 0;
   uint32_t l1_lines_;
   uint32_t l2_lines_;

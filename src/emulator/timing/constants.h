@@ -52,6 +52,7 @@ struct MemoryTiming {
   uint32_t l2_bytes = 1 << 20;   // assumed
   int l2_cycles = 20;            // a scalar load that misses L1; assumed
   int vector_l2_cycles = 2;      // added to a vector load that hits L2; assumed
+  double l2_fill_gb_per_s = 37;  // of all threads together; assumed: as on the SM8750 [tilelang]
   // Assumed: as on the SM8475 [onnxsim].
   double l2fetch_gb_per_s = 22;    // one thread's prefetch engine
   double store_miss_gb_per_s = 7;  // one thread's stores to lines that L2 lacks
