@@ -53,9 +53,8 @@ struct MemoryTiming {
   int l2_cycles = 20;            // a scalar load that misses L1; assumed
   int vector_l2_cycles = 2;      // added to a vector load that hits L2; assumed
   double l2_fill_gb_per_s = 37;  // of all threads together; assumed: as on the SM8750 [tilelang]
-  // Assumed: as on the SM8475 [onnxsim].
-  double l2fetch_gb_per_s = 22;    // one thread's prefetch engine
-  double store_miss_gb_per_s = 7;  // one thread's stores to lines that L2 lacks
+  double l2fetch_gb_per_s = 22;  // one thread's prefetches; assumed: as on the SM8475 [onnxsim]
+  double store_miss_gb_per_s = 9.6;  // one thread's stores to lines that L2 lacks [cdsp_peak]
   // Fitted to memcpy out of and into VTCM [Kokoro].
   int scalar_vtcm_load_cycles = 48;
   int scalar_vtcm_store_cycles = 14;

@@ -8,6 +8,7 @@ namespace {
 // For a chip of which nothing is published: the worst that is published of any recent one.
 constexpr double kSlowestCallUs = 350;        // Snapdragon X Plus [npu-open]
 constexpr double kSlowestDdrGbPerS = 27;      // the SM8550's worst run [Kokoro]
+constexpr double kSlowestStoreGbPerS = 7;     // SM8475 [onnxsim]
 constexpr double kSlowestReadOutCycles = 17;  // SA8650 [tilelang]
 
 Timing Qcs6490() {
@@ -17,6 +18,7 @@ Timing Qcs6490() {
   timing.core.hvx_contexts = 2;
   timing.hvx.packets_per_cycle /= 2;
   timing.memory.ddr_gb_per_s = 17.6;
+  timing.memory.store_miss_gb_per_s = 8.8;
   timing.hmx.half_tile_cycles = 32;
   timing.hmx.byte_tile_cycles = 8;
   timing.hmx.wide_byte_tile_cycles = 8;
@@ -35,6 +37,7 @@ Timing Sm8475() {
   // [onnxsim]
   timing.core.mhz = 1500;
   timing.core.turbo_mhz = 1400;
+  timing.memory.store_miss_gb_per_s = kSlowestStoreGbPerS;
   timing.hmx.half_tile_cycles = 16;
   timing.hmx.half_read_out_cycles = 2;  // the rate is the same for K = 512 and K = 1024
   timing.hmx.byte_tile_cycles = 3.25;
@@ -55,6 +58,7 @@ Timing Sa8650() {
   timing.hmx.byte_read_out_cycles = 17;
   // Assumed.
   timing.core.mhz = timing.core.turbo_mhz;
+  timing.memory.store_miss_gb_per_s = kSlowestStoreGbPerS;
   timing.memory.ddr_gb_per_s = kSlowestDdrGbPerS;
   timing.rpc.call_us = kSlowestCallUs;
   return timing;
@@ -65,6 +69,7 @@ Timing Sm8650() {
   // [cdsp_peak]
   timing.core.mhz = 1937;
   timing.memory.ddr_gb_per_s = 42;
+  timing.memory.store_miss_gb_per_s = 10.6;
   timing.hmx.half_tile_cycles = 11.5;
   timing.hmx.byte_tile_cycles = 3.96;  // [qcom_htp] agrees
   timing.hmx.wide_byte_tile_cycles = 2.5;
@@ -87,6 +92,7 @@ Timing Sm8750() {
   timing.hmx.half_read_out_cycles = 13;
   timing.hmx.byte_read_out_cycles = 5;
   timing.rpc.call_us = 300;
+  timing.memory.store_miss_gb_per_s = 8.1;  // [cdsp_peak]
   // Six threads each reach the rate of the SM8550's four [cdsp_peak].
   timing.core.packets_per_cycle *= 1.5;
   timing.hvx.packets_per_cycle *= 1.5;
