@@ -1,5 +1,7 @@
 // Futexes, mutexes, semaphores, signals and barriers. Their layouts on a device are opaque, so the
-// state is kept here, by address. Waiters go on in the order in which they came.
+// state is kept here, by address. Waiters go on by priority, as Qualcomm's threading test demands of
+// mutexes, and then in the order in which they came.
+#include <algorithm>
 #include <deque>
 #include <map>
 
@@ -34,7 +36,7 @@ struct Objects {
   explicit Objects(Machine&) {}
 
   std::map<Address, Object> by_address;
-  std::multimap<Address, Thread*> futex_waiters;
+  std::map<Address, std::deque<Waiter>> futex_waiters;
 };
 
 void CheckNoWaiter(Thread& thread, Address address, const Object& object) {
@@ -74,8 +76,18 @@ int Destroy(Thread& thread, Address address) {
   return 0;
 }
 
+// A lower number is a higher priority.
+void Enqueue(std::deque<Waiter>& waiters, const Waiter& waiter) {
+  const auto priority = [](const Waiter& each) {
+    return PartOf<Threads>(*each.thread).Of(*each.thread).priority;
+  };
+  const auto first_lower = std::ranges::find_if(
+      waiters, [&](const Waiter& other) { return priority(other) > priority(waiter); });
+  waiters.insert(first_lower, waiter);
+}
+
 void Wait(Object& object, Address address, const Waiter& waiter) {
-  object.waiters.push_back(waiter);
+  Enqueue(object.waiters, waiter);
   waiter.thread->Block(fmt::format("the {} at {:#x}", NameOf(object.kind), address));
 }
 
@@ -91,18 +103,20 @@ Thread& WakeFirst(Thread& waker, Object& object) {
 
 int FutexWait(Thread& thread, Address word, uint32_t expected) {
   if (thread.Load(word, sizeof expected) != expected) return -1;
-  PartOf<Objects>(thread).futex_waiters.emplace(word, &thread);
+  Enqueue(PartOf<Objects>(thread).futex_waiters[word], {&thread});
   thread.Block(fmt::format("the futex at {:#x}", word));
   return 0;
 }
 
 uint32_t FutexWake(Thread& thread, Address word, uint32_t count) {
-  auto& waiters = PartOf<Objects>(thread).futex_waiters;
+  auto& futexes = PartOf<Objects>(thread).futex_waiters;
+  std::deque<Waiter>& waiters = futexes[word];
   uint32_t woken = 0;
-  for (auto [waiter, end] = waiters.equal_range(word); waiter != end && woken < count; ++woken) {
-    waiter->second->Wake(thread);
-    waiter = waiters.erase(waiter);
+  for (; woken < count && !waiters.empty(); ++woken) {
+    waiters.front().thread->Wake(thread);
+    waiters.pop_front();
   }
+  if (waiters.empty()) futexes.erase(word);
   return woken;
 }
 

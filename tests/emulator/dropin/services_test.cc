@@ -20,7 +20,7 @@ TEST_P(Works, HoweverThreadsInterleave) {
 INSTANTIATE_TEST_SUITE_P(Services, Works,
                          testing::Values("Strings", "Heap", "LoadFromFile", "ShareOutVtcm",
                                          "CachedVtcmLosesItsContents", "JoinThreads",
-                                         "MutexExcludes", "SemaphoreCounts", "BarrierWaitsForAll",
+                                         "MutexExcludes", "MutexGoesToTheHighestPriority", "SemaphoreCounts", "BarrierWaitsForAll",
                                          "SignalWaitsForItsBits", "HvxLockWaitsForAContext"),
                          [](const auto& info) { return info.param; });
 

@@ -17,9 +17,9 @@ int count;
 int most;
 int slots[kWorkers];
 
-qurt_thread_t Start(void (*work)(void*), void* argument = nullptr) {
+qurt_thread_t Start(void (*work)(void*), void* argument = nullptr, int priority = 100) {
   qurt_thread_attr_t attributes;
-  hexkiln_thread_attr_init(&attributes, "worker", malloc(kStackBytes), kStackBytes, 100);
+  hexkiln_thread_attr_init(&attributes, "worker", malloc(kStackBytes), kStackBytes, priority);
   qurt_thread_t thread = 0;
   qurt_thread_create(&thread, &attributes, work, argument);
   return thread;
@@ -62,6 +62,24 @@ PROBE(MutexExcludes) {
   });
   qurt_mutex_destroy(&mutex);
   CHECK(count == kWorkers);
+  return 0;
+}
+
+PROBE(MutexGoesToTheHighestPriority) {
+  qurt_mutex_init(&mutex);
+  qurt_mutex_lock(&mutex);
+  const auto take_turn = [](void* slot) {
+    qurt_mutex_lock(&mutex);
+    *static_cast<int*>(slot) = ++count;
+    qurt_mutex_unlock(&mutex);
+  };
+  const qurt_thread_t lowest = Start(take_turn, &slots[0], 200);
+  Start(take_turn, &slots[1], 50);
+  Start(take_turn, &slots[2], 100);
+  qurt_sleep(100);
+  qurt_mutex_unlock(&mutex);
+  qurt_thread_join(lowest, nullptr);
+  CHECK(slots[0] == 3 && slots[1] == 1 && slots[2] == 2);
   return 0;
 }
 
