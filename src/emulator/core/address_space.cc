@@ -14,6 +14,7 @@ constexpr uint32_t kLowestFreeAddress = 0x0100'0000;
 constexpr uint32_t kServiceBytes = 16 << 20;
 constexpr uint64_t kGapBytes = 16 * kPageBytes;  // so that overruns fault
 constexpr uint32_t kLargeBytes = 64 << 20;       // from here on, aligned gaps would waste too much
+constexpr uint64_t kRoundBytes = 32 << 20;
 
 }  // namespace
 
@@ -61,6 +62,10 @@ Result<uint32_t> AddressSpace::Map(Mapping mapping) {
   }
   mapping.bytes = RoundUp(mapping.bytes, kPageBytes);
   if (mapping.address == 0) {
+    // Short-lived mappings go round a part of the space, or they would fragment all of it.
+    if (next_address_ > kFirstFreeAddress + kRoundBytes + 2 * spanned_bytes_) {
+      next_address_ = kFirstFreeAddress;
+    }
     mapping.address = HK_TRY(FindRoom(mapping));
     next_address_ = mapping.address + mapping.bytes;
   } else if (mapping.address % kPageBytes != 0 || !IsFree(mapping.address, mapping.bytes)) {
@@ -76,6 +81,7 @@ Result<uint32_t> AddressSpace::Map(Mapping mapping) {
   }
 
   const uint32_t address = mapping.address;
+  spanned_bytes_ += mapping.bytes + kGapBytes;
   const Mapping& kept = mappings_[address] = std::move(mapping);
   for (uint32_t offset = 0; offset < kept.bytes; offset += kPageBytes) {
     Table*& table = tables_[(address + offset) / kTableBytes];
@@ -94,6 +100,7 @@ void AddressSpace::Unmap(uint32_t address) {
   for (uint32_t offset = 0; offset < found->second.bytes; offset += kPageBytes) {
     PageAt(address + offset) = {};
   }
+  spanned_bytes_ -= found->second.bytes + kGapBytes;
   mappings_.erase(found);
   storage_.erase(address);
 }

@@ -88,6 +88,7 @@ class AddressSpace {
   std::map<uint32_t, Mapping> mappings_;
   std::map<uint32_t, std::unique_ptr<Vector[]>> storage_;
   uint32_t next_address_;
+  uint64_t spanned_bytes_ = 0;  // by all mappings and their gaps
   uint64_t code_version_ = 0;
 };
 

@@ -148,6 +148,19 @@ TEST(Arguments, EndAtTheirSizeAndDieWithTheCall) {
   }
 }
 
+TEST(Arguments, OfManyCallsStayInASmallPartOfTheAddressSpace) {
+  Dsp dsp;
+  const remote_handle64 handle = dsp.MustOpen("libprobe_skel.so?GiveAddress");
+  uint32_t address = 0;
+  remote_arg args[] = {Arg(address), Arg(address)};
+  std::set<uint32_t> seen;
+  for (int call = 0; call < 1000; ++call) {
+    ASSERT_EQ(remote_handle64_invoke(handle, REMOTE_SCALARS_MAKE(0, 1, 1), args), 0);
+    seen.insert(address);
+  }
+  EXPECT_LT(*seen.rbegin() - *seen.begin(), 64 << 20);
+}
+
 TEST(Arguments, BadOnesAreRefusedAndTheProcessLives) {
   Dsp dsp;
   const Rpcmem buffer = Allocate(4096);
