@@ -78,7 +78,9 @@ Result<uint32_t> Arguments::Copy(std::string name, const void* contents, uint32_
 Result<uint32_t> Arguments::Share(std::string name, const HostBuffer& buffer, uint32_t offset,
                                   uint32_t bytes) {
   const SharedBuffers::Buffer* mapped = machine_.Part<SharedBuffers>().Find(buffer.fd());
-  if (mapped != nullptr && mapped->address != 0 && offset + bytes <= mapped->bytes) {
+  // What the DSP maps itself may be partial or read-only, and go at any time.
+  if (mapped != nullptr && mapped->address != 0 && mapped->route != SharedBuffers::Route::kMmap &&
+      offset + bytes <= mapped->bytes) {
     return mapped->address + offset;
   }
   const uint32_t in_page = offset % kPageBytes;

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "base/text.h"
+#include "emulator/services/imports.h"
 #include "fastrpc/device.h"
 
 namespace hexkiln::emulator {
@@ -34,9 +35,12 @@ Result<std::shared_ptr<Session>> MakeSession(std::string_view part, std::string_
   if (soc->arch < target::Arch::kV68) {
     return Unsupported("the {} cannot be emulated: its DSP is older than v68", soc->part);
   }
-  return std::make_shared<Session>(
-      *soc, HK_TRY(ParseOptions(fmt::format("{},{}", Variable("HEXKILN_EMULATOR"), options))),
-      cpu_access);
+  Options parsed =
+      HK_TRY(ParseOptions(fmt::format("{},{}", Variable("HEXKILN_EMULATOR"), options)));
+  for (const std::string& name : parsed.hidden_imports) {
+    if (!IsKnownImport(name)) return BadInput("hide={}: the DSP has no such import", name);
+  }
+  return std::make_shared<Session>(*soc, std::move(parsed), cpu_access);
 }
 
 // Whoever has loaded this library wants the emulator, even if the variable names the NPU.

@@ -20,9 +20,7 @@ std::string SearchPath() {
   return fmt::format("{}{}", path == nullptr ? "" : path, kDefaultPath);
 }
 
-}  // namespace
-
-std::vector<std::filesystem::path> DspFileCandidates(std::string_view name) {
+std::vector<std::filesystem::path> Candidates(std::string_view name) {
   const std::string search_path = SearchPath();
   std::vector<std::filesystem::path> candidates;
   for (const std::string_view folder : Split(search_path, ';')) {
@@ -36,9 +34,11 @@ std::vector<std::filesystem::path> DspFileCandidates(std::string_view name) {
   return candidates;
 }
 
+}  // namespace
+
 Result<std::vector<uint8_t>> ReadDspLibrary(std::string_view name) {
   std::optional<Error> unreadable;
-  for (const std::filesystem::path& path : DspFileCandidates(name)) {
+  for (const std::filesystem::path& path : Candidates(name)) {
     std::error_code ignored;
     if (!std::filesystem::exists(path, ignored)) continue;
     Result<std::vector<uint8_t>> file = ReadFile(path, kMaxLibraryBytes);

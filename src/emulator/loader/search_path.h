@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <string_view>
 #include <vector>
 
@@ -11,10 +10,7 @@
 
 namespace hexkiln::emulator {
 
-// The paths at which `name` is sought, in order, given the environment at this moment.
-std::vector<std::filesystem::path> DspFileCandidates(std::string_view name);
-
-// The first candidate that can be read. The error lists where it looked.
+// The first file of that name that can be read, given the environment at this moment.
 Result<std::vector<uint8_t>> ReadDspLibrary(std::string_view name);
 
 }  // namespace hexkiln::emulator

@@ -22,15 +22,26 @@ constexpr std::string_view kNotEmulated[] = {
     "HAP_request_VTCM",
     "compute_resource_hmx_lock2",
     "compute_resource_hmx_unlock2",
+    "cosf",
     "dspqueue_close",
     "dspqueue_import",
     "dspqueue_peek",
+    "dspqueue_peek_noblock",
+    "dspqueue_read",
     "dspqueue_read_noblock",
     "dspqueue_write",
+    "dspqueue_write_noblock",
+    "expf",
     "fclose",
     "fopen",
     "fwrite",
+    "logf",
+    "powf",
+    "sinf",
+    "sqrtf",
 };
+
+constexpr char kStackGuard[] = "__stack_chk_guard";  // the one import that is no function
 
 // Assumed: nobody has published what loading costs.
 constexpr double kLoadMicros = 200;
@@ -58,10 +69,10 @@ class Imports {
     const bool hidden = std::ranges::count(machine_.options().hidden_imports, name) > 0;
     const Service* service = FindService(name);
     if (!hidden && service != nullptr) return AddressOf(name, service->run);
-    if (!hidden && name == "__stack_chk_guard") return StackGuard();
+    if (!hidden && name == kStackGuard) return StackGuard();
     if (import.weak) return 0;
     if (hidden) return BadInput("it imports {}, which the option hide={} removed", name, name);
-    if (std::ranges::count(kNotEmulated, name) == 0) {
+    if (!IsKnownImport(name)) {
       return BadInput(
           "it imports {}, which is not known to exist on a device; link a copy or import it weakly",
           name);
@@ -82,8 +93,8 @@ class Imports {
     if (stack_guard_ != 0) return stack_guard_;
     constexpr uint32_t kCanary = 0x5ca1'ab00;
     Memory& memory = machine_.memory();
-    stack_guard_ = HK_TRY(
-        memory.Map({.name = "__stack_chk_guard", .bytes = sizeof kCanary, .permissions = kRead}));
+    stack_guard_ =
+        HK_TRY(memory.Map({.name = kStackGuard, .bytes = sizeof kCanary, .permissions = kRead}));
     std::memcpy(memory.Peek(stack_guard_, sizeof kCanary), &kCanary, sizeof kCanary);
     return stack_guard_;
   }
@@ -94,6 +105,11 @@ class Imports {
 };
 
 }  // namespace
+
+bool IsKnownImport(std::string_view name) {
+  return FindService(name) != nullptr || name == kStackGuard ||
+         std::ranges::count(kNotEmulated, name) > 0;
+}
 
 Result<Library*> LoadLibrary(Thread& thread, const std::string& name,
                              std::span<const uint8_t> file) {

@@ -12,6 +12,9 @@ namespace hexkiln::emulator {
 
 class Thread;
 
+// Whether a library could import it.
+bool IsKnownImport(std::string_view name);
+
 // Loads a library and binds it to the services, in the thread's time.
 Result<Library*> LoadLibrary(Thread& thread, const std::string& name,
                              std::span<const uint8_t> file);

@@ -69,7 +69,7 @@ int Munmap(Thread& thread, Address address) {
   SharedBuffers& buffers = PartOf<SharedBuffers>(thread);
   SharedBuffers::Buffer* buffer = buffers.MappedAt(address);
   if (buffer == nullptr || buffer->route != Route::kMmap) return OnDsp(AEE_ENOSUCHMAP);
-  thread.machine().memory().Maintain(thread, Maintenance::kClean, address, buffer->bytes);
+  thread.machine().memory().CheckCleaned(thread, address, buffer->bytes);
   buffer->references = 0;
   buffers.Unmap(*buffer);
   return 0;

@@ -1,6 +1,6 @@
 // Futexes, mutexes, semaphores, signals and barriers. Their layouts on a device are opaque, so the
-// state is kept here, by address. Waiters go on by priority, as Qualcomm's threading test demands of
-// mutexes, and then in the order in which they came.
+// state is kept here, by address. Waiters go on by priority, as Qualcomm's threading test demands
+// of mutexes, and then in the order in which they came.
 #include <algorithm>
 #include <deque>
 #include <map>

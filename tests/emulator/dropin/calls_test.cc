@@ -302,6 +302,7 @@ TEST(Sessions, RefuseAnUnknownChipOrOption) {
   EXPECT_REFUSED(create("SM1", ""), AEE_EBADPARM, "SM1");
   EXPECT_REFUSED(create("SM8250", ""), AEE_EUNSUPPORTED, "v68");
   EXPECT_REFUSED(create("SM8550", "speed=11"), AEE_EBADPARM, "speed");
+  EXPECT_REFUSED(create("SM8550", "hide=dlopenbuff"), AEE_EBADPARM, "no such import");
 }
 
 // A client that knows nothing of the emulator.

@@ -68,7 +68,8 @@ TEST_P(QualcommSkel, MultithreadingPassesSlow) {
   const remote_handle64 handle =
       dsp_.MustOpen("libmultithreading_skel.so?multithreading_skel_handle_invoke&_modver=1.0");
   for (const int method : {2, 3, 4}) {
-    EXPECT_SUCCESS(remote_handle64_invoke(handle, REMOTE_SCALARS_MAKE(method, 0, 0), nullptr)) << " in method " << method;
+    EXPECT_SUCCESS(remote_handle64_invoke(handle, REMOTE_SCALARS_MAKE(method, 0, 0), nullptr))
+        << " in method " << method;
   }
 }
 

@@ -20,7 +20,8 @@ TEST_P(Works, HoweverThreadsInterleave) {
 INSTANTIATE_TEST_SUITE_P(Services, Works,
                          testing::Values("Strings", "Heap", "LoadFromFile", "ShareOutVtcm",
                                          "CachedVtcmLosesItsContents", "JoinThreads",
-                                         "MutexExcludes", "MutexGoesToTheHighestPriority", "SemaphoreCounts", "BarrierWaitsForAll",
+                                         "MutexExcludes", "MutexGoesToTheHighestPriority",
+                                         "SemaphoreCounts", "BarrierWaitsForAll",
                                          "SignalWaitsForItsBits", "HvxLockWaitsForAContext"),
                          [](const auto& info) { return info.param; });
 
@@ -33,6 +34,7 @@ struct Misuse {
 constexpr Misuse kMisuses[] = {
     {"OverlappingCopy", "overlap", "memcpy of 8 bytes"},
     {"FailAssertion", "assertion", "rows > 0"},
+    {"FailStackCheck", "stack-smashed", "FailStackCheck"},
     {"FormatCount", "bad-argument", "%n"},
     {"CallNotEmulated", "unimplemented", "HAP_power_get"},
     {"RunUnloadedCode", "not-code", ""},
@@ -238,6 +240,11 @@ TEST_F(SharedMemory, TheDspMustCleanWhatTheHostReads) {
   EXPECT_SUCCESS(dsp_.Map(buffer_, 4096, FASTRPC_MAP_FD));
   EXPECT_SUCCESS(dsp_.Probe("WriteSharedAndForget", {Arg(fd_)}));
   EXPECT_REFUSED(Sync(HEXKILN_SYNC_START | HEXKILN_SYNC_READ), kCrashed, "cache-not-cleaned");
+}
+
+TEST_F(SharedMemory, TheDspMustCleanWhatItUnmaps) {
+  EXPECT_SUCCESS(dsp_.Map(buffer_, 4096, FASTRPC_MAP_FD_DELAYED));
+  EXPECT_REFUSED(dsp_.Probe("UnmapDirty", {Arg(fd_)}), kCrashed, "cache-not-cleaned");
 }
 
 TEST_F(SharedMemory, TheHostMustEndItsWrites) {

@@ -102,5 +102,11 @@ PROBE(WriteSharedAndForget) {
   return 0;
 }
 
+PROBE(UnmapDirty) {
+  void* address = HAP_mmap(nullptr, 4096, HAP_PROT_READ | HAP_PROT_WRITE, 0, At<int>(args[0]), 0);
+  Bytes(address)[0] = 1;
+  return HAP_munmap(address, 4096);
+}
+
 PROBE(PutWithoutGet) { return HAP_mmap_put(At<int>(args[0])); }
 PROBE(UnknownCacheOperation) { return qurt_mem_cache_clean(0, 0, 9, QURT_MEM_DCACHE); }
