@@ -65,7 +65,7 @@ struct Ieee {
   }
 };
 
-// The bits of each lane as a host float, which is exact below 2^24.
+// The bits of each lane as a host float: exact below 2^24, else rounded to nearest even.
 template <class L>
 auto HostFloatBits(L x) {
   return As<int32_t>(Convert<float>(x));
@@ -232,7 +232,7 @@ inline Halves FromInteger(Halves x) {
          (x & ~Format<Halves>::kMaxMagnitude);
 }
 
-// Maps IEEE bits to integers of the same order, and back. -0 is below +0, and a NaN beyond the
+// Maps IEEE bits to integers of the same order. -0 is below +0, and a NaN beyond the
 // infinity of its sign.
 template <class L>
 L Ordered(L bits) {
