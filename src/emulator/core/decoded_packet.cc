@@ -188,7 +188,9 @@ class Arranger {
   uint32_t PlaceResult(const Action& action, const Argument& argument, std::vector<Step>& after) {
     const auto [low, high] = argument.registers;
     if (WritesTmp(action, argument)) {
-      if (action.condition) steps_.push_back(CopyStep(low, tmp_place_[low], Home(low)));
+      if (action.condition) {  // if false, the others read the register as it was
+        steps_.push_back(CopyStep(low, tmp_place_[low], Locate(action, argument, low)));
+      }
       return tmp_place_[low];
     }
     if (IsPredicate(low) && written_[low]) {  // the results of two comparisons are ANDed

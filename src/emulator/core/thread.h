@@ -123,7 +123,8 @@ class Thread {
   // ---- For scalar instructions.
 
   uint32_t next_pc;
-  bool branched = false;  // in this packet, whose first taken branch wins
+  bool branched = false;      // in this packet, whose first taken branch wins
+  uint32_t fall_through = 0;  // what next_pc was before that branch
 
   void Fence();  // publishes vector stores with the next scalar store
   void Pause(uint32_t cycles);

@@ -16,7 +16,7 @@ constexpr int kLoopConfigShift = 8;
 constexpr u32 kLoopConfigMask = 3 << kLoopConfigShift;
 
 void Jump(Thread& t, u32 target) {
-  if (!std::exchange(t.branched, true)) t.next_pc = target;
+  if (!std::exchange(t.branched, true)) t.fall_through = std::exchange(t.next_pc, target);
 }
 
 void SetLoopConfig(Thread& t, u32 rounds) {
@@ -223,8 +223,8 @@ constexpr Row kRows[] = {
     Do("jump Rs", [](Thread& t, u32 target) { Jump(t, target); }),
     Do("r31 = call Rs",
        [](Thread& t, u32& lr, u32 target) {
-         if (!t.branched) lr = t.next_pc;
          Jump(t, target);
+         lr = t.fall_through;  // even if an earlier jump of the packet wins, as in QEMU
        }),
     Do("c0,c1 = loop0(Rt,Rs)",
        [](Thread& t, u32& sa, u32& lc, u32 start, u32 count) {

@@ -138,7 +138,10 @@ u32 Seed(int exponent_field, double between_half_and_one) {
 
 u32 ReciprocalSeed(u32 d) {
   const u32 interval = d >> 16 & 0x7f;
-  const double estimate = interval == 127 ? 0.5 : 1 / (1 + (interval + 0.5) / 128);
+  // The reciprocal of the interval's middle, but for two entries of the chip's table, per QEMU.
+  const double estimate = interval == 127   ? 0.5
+                          : interval == 112 ? 273.0 / 512
+                                            : 1 / (1 + (interval + 0.5) / 128);
   return (d & kSign) | Seed(253 - std::max(kSingle.ExponentField(d), 1), estimate) | 1;
 }
 
