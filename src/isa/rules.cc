@@ -66,10 +66,10 @@ Status CheckWritesOfPair(const Facts& a, const Facts& b) {
   if (exclusive) both = {};
   if (a.IsTransferToControl() && b.info->Is(kSetsOverflow)) both |= a.writes & kUsr;
   if (!both.empty()) return WrittenTwice(both);
-  const int accumulator = b.info->Find('x');
-  if (accumulator != kNoOperand) {
-    const RegisterSet lost = a.temporary & RegistersOf(b.info->operand[accumulator].kind,
-                                                       b.instruction->operands[accumulator]);
+  for (int i = 0; i < b.info->operand_count; ++i) {
+    const OperandInfo& operand = b.info->operand[i];
+    if (operand.access != Access::kReadWrite) continue;
+    const RegisterSet lost = a.temporary & RegistersOf(operand.kind, b.instruction->operands[i]);
     if (!lost.empty()) return BadInput("{}.tmp may not be an accumulator", FirstName(lost));
   }
   return {};
