@@ -14,6 +14,7 @@ target_link_libraries(hexkiln_cli PRIVATE
   hexkiln_fastrpc
   hexkiln_host
   hexkiln_listing
+  hexkiln_doctor
 
   nlohmann_json::nlohmann_json
 )

@@ -1,0 +1,73 @@
+#include "base/text.h"
+#include "cli/command.h"
+#include "doctor/manifest/record.h"
+
+namespace hexkiln::cli {
+namespace {
+
+class ManifestCommand : public Command {
+ public:
+  std::vector<Argument> Arguments() override {
+    doctor::DoctorOptions& deployment = options_.deployment;
+    return {
+        {"DIR", &deployment.folder, "The deployment's folder", true},
+        {"--file", &options_.file, "The manifest; by default, DIR/manifest.json"},
+        {"--root", &deployment.root, "The target's root file system, if it is not this machine's"},
+        {"--soc", &deployment.soc, "The target's SoC, such as SM8550"},
+        {"--env", &deployment.environment, "NAME=value in the application's environment"},
+        {"--unit", &deployment.unit, "Take the environment and user of this systemd unit"},
+    };
+  }
+
+ protected:
+  static Report ReportOf(const doctor::ManifestOutcome& outcome, std::string_view verb) {
+    const bool ok = outcome.problems.empty();
+    Report report{.json = {{"ok", ok},
+                           {"problems", outcome.problems},
+                           {"warnings", outcome.warnings},
+                           {"manifest", outcome.file},
+                           {"files", outcome.manifest.files.size()}},
+                  .exit_status = ok ? 0 : 1};
+    for (const std::string& warning : outcome.warnings)
+      report.text += fmt::format("warning: {}\n", Printable(warning));
+    for (const std::string& problem : outcome.problems) report.text += Printable(problem) + "\n";
+    if (ok)
+      report.text += fmt::format("{}: {} files {}\n", Printable(outcome.file),
+                                 outcome.manifest.files.size(), verb);
+    return report;
+  }
+
+  doctor::ManifestOptions options_;
+};
+
+class CreateCommand : public ManifestCommand {
+ public:
+  std::vector<Argument> Arguments() override {
+    std::vector<Argument> arguments = ManifestCommand::Arguments();
+    arguments.insert(
+        arguments.end(),
+        {{"--stages", &options_.stages_file, "Record the stages of this output of `probe --json`"},
+         {"--reference", &options_.reference_model, "Add a reference run of this model in DIR"},
+         {"--input", &options_.reference_inputs, "NAME=FILE in DIR: an input of the reference"},
+         {"--output", &options_.reference_outputs, "NAME=FILE in DIR: an output that it gave"}});
+    return arguments;
+  }
+
+  Result<Report> Run() override {
+    return ReportOf(HK_TRY(doctor::CreateManifest(options_)), "recorded");
+  }
+};
+
+class VerifyCommand : public ManifestCommand {
+ public:
+  Result<Report> Run() override {
+    return ReportOf(HK_TRY(doctor::VerifyManifest(options_)), "unchanged");
+  }
+};
+
+const bool registered =
+    Register<CreateCommand>("manifest create", "Record a deployment's files and target") &&
+    Register<VerifyCommand>("manifest verify", "Name what has changed since");
+
+}  // namespace
+}  // namespace hexkiln::cli
