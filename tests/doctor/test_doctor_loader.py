@@ -37,12 +37,10 @@ def compare(interpreter: str, folder: Path, program: Path, search_path: str = ""
     )
     diagnosis = doctor(folder / "empty" if (folder / "empty").exists() else folder, "--unit", unit)
     missing = re.search(
-        r"(\S+): cannot open shared object|(\S+) => not found", real.stderr + real.stdout
+        r"(\S+)(: cannot open shared|: wrong ELF class| => not found)", real.stderr + real.stdout
     )
     if missing:
-        assert f"needs {missing[1] or missing[2]}," in diagnosis.text(
-            "library-missing"
-        ) or "wrong-host-abi" in diagnosis.causes("error")
+        assert f"needs {missing[1]}," in diagnosis.text("library-missing")
         return False
     expected = {
         (folder / path).resolve() for path in re.findall(r"(\S*/\S+|lib\w\.so) \(0x", real.stdout)
