@@ -11,7 +11,7 @@ namespace {
 // Another thread counts as running HVX if it did this recently. Threads take turns, so their clocks
 // differ by some hundreds of cycles.
 constexpr Cycle kRecentCycles = 1000;
-// The share of its HVX issue slots from which a thread's work counts as heavy. Assumed.
+// A stretch of code that fills this share of its thread's HVX issue slots counts as heavy. Assumed.
 constexpr double kHeavyHvxShare = 0.5;
 
 bool OthersRunHvx(const Thread& thread) {
@@ -50,14 +50,15 @@ void Queue::Convert(Thread& thread, bool floats) {
   Push(thread, floats ? timing_.half_read_out_cycles : timing_.byte_read_out_cycles);
 }
 
-// HVX work that the thread has done since its last operation, all the while with the unit busy,
-// has held the unit back.
+// HVX work that the thread has done since its last operation has held the unit back, for as long as
+// the unit was busy.
 void Queue::ChargeOwnHvx(const Thread& thread) {
-  if (thread.index() != issuer_ || thread.now <= issued_at_ || free_at_ <= thread.now) return;
+  if (thread.index() != issuer_) return;
+  const double speed = slowdown_ / timing_.slowdown_with_own_hvx;
   const double hvx_cycles = (thread.hvx_packets - issuer_hvx_packets_) * hvx_issue_cycles_;
-  const double heavy_cycles =
-      std::min<double>(thread.now - issued_at_, hvx_cycles / kHeavyHvxShare);
-  free_at_ += heavy_cycles * (1 - slowdown_ / timing_.slowdown_with_own_hvx);
+  const double overlap = std::min(
+      {thread.now - issued_at_, hvx_cycles / kHeavyHvxShare, (free_at_ - issued_at_) / speed});
+  free_at_ += overlap * (1 - speed);
 }
 
 double Queue::Push(Thread& thread, double cycles, double earliest) {

@@ -37,7 +37,7 @@ class Queue {
 
   // The thread that issued the latest operation, as it was then.
   int issuer_ = -1;
-  Cycle issued_at_ = 0;
+  double issued_at_ = 0;
   uint64_t issuer_hvx_packets_ = 0;
 };
 

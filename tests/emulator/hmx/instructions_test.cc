@@ -49,7 +49,9 @@ Words operator+(Words first, const Words& second) {
 }
 
 Words Times(int count, const Words& words) {
-  return count == 0 ? Words{} : Times(count - 1, words) + words;
+  Words all;
+  for (int i = 0; i < count; ++i) all = std::move(all) + words;
+  return all;
 }
 
 const Words& MultiplyPacket() {
@@ -552,6 +554,31 @@ TEST(Time, TheUnitRunsBehindItsThreadUntilTheQueueFills) {
   EXPECT_NEAR(issue_cycles(timing.queue_depth + 3), 2 * packet_cycles, 50);
   EXPECT_NEAR(rig.Time(Times(3, MultiplyPacket()), kDeepest),
               3 * packet_cycles + timing.result_cycles, 50);
+}
+
+TEST(Time, SlowHvxWorkHoldsTheUnitBack) {
+  constexpr int kPackets = 100;
+  const Words vector_work = Times(150, test::Assemble("v0 = v1"));
+  const auto cycles_per_tile = [&](bool own, bool other) {
+    MatrixRig rig;
+    rig.Fill(kW, 32, 0);
+    if (other) rig.Spawn(rig.Load("1: { v0 = v1; r0 = add(r0,#1); jump 1b }"));
+    const Words step = own ? MultiplyPacket() + vector_work : MultiplyPacket();
+    // The difference leaves out the filling and draining of the queue.
+    const Cycle once = rig.Time(Times(kPackets, step), kDeepest);
+    return (rig.Time(Times(2 * kPackets, step), kDeepest) - once) / (32.0 * kPackets);
+  };
+  EXPECT_NEAR(cycles_per_tile(false, false), 10, 0.05);
+  EXPECT_NEAR(cycles_per_tile(false, true), 10.7, 0.15);
+  EXPECT_NEAR(cycles_per_tile(true, false), 12.2, 0.15);
+  EXPECT_NEAR(cycles_per_tile(true, true), 12.2, 0.15);
+}
+
+TEST(Time, AChipWithoutConstantsBorrowsTheNearest) {
+  const std::pair<std::string_view, std::string_view> sets[] = {
+      {"QCS6490", "QCS6490"}, {"SM8350", "QCS6490"}, {"SM8450", "SM8475"},  {"SM8550", "SM8550"},
+      {"QCS8550", "SM8550"},  {"SM7750", "SA8650P"}, {"QCS8300", "SM8650"}, {"SM8850", "SM8750"}};
+  for (const auto& [part, set] : sets) EXPECT_EQ(TimingFor(*Must(target::FindSoc(part))).part, set);
 }
 
 TEST(Time, TooLongAWeightRangeIsSlow) {
