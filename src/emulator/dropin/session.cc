@@ -35,7 +35,10 @@ Code NotOpen(uint64_t handle) { return Refuse(AEE_EBADHANDLE, "{:#x} is not open
 }  // namespace
 
 Session::Session(const target::Soc& soc, Options options, CpuAccess cpu_access)
-    : soc_(soc), timing_(TimingFor(soc)), options_(std::move(options)), cpu_access_(cpu_access) {}
+    : soc_(soc),
+      timing_(AnnouncedTimingFor(soc)),
+      options_(std::move(options)),
+      cpu_access_(cpu_access) {}
 
 template <class Work>
 Code Session::WithProcess(Work work) {

@@ -139,7 +139,7 @@ Result<ProgramEnd> RunProgram(std::span<const uint8_t> file, const target::Soc& 
                               const Options& options, const ProgramOutput& output) {
   if (soc.arch < target::Arch::kV68)
     return BadInput("the {} cannot be emulated: it is older than v68", soc.part);
-  const auto machine = std::make_unique<Machine>(soc, TimingFor(soc), options);
+  const auto machine = std::make_unique<Machine>(soc, AnnouncedTimingFor(soc), options);
   Memory& memory = machine->memory();
   const uint32_t entry = HK_TRY(Load(*machine, file));
   const uint32_t vtcm_bytes = std::max(soc.vtcm_mb, 2) << 20;

@@ -113,4 +113,7 @@ struct Timing {
 // A chip with no set of its own borrows the nearest; `part` then differs from the chip's.
 Timing TimingFor(const target::Soc& soc);
 
+// The same for a user's run: a borrowed set is announced on standard error.
+Timing AnnouncedTimingFor(const target::Soc& soc);
+
 }  // namespace hexkiln::emulator

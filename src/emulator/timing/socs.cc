@@ -1,11 +1,14 @@
 // What differs from the SM8550 on other chips. Whatever a set leaves alone is assumed to be the
 // same.
+#include <atomic>
+#include <cstdio>
+
 #include "emulator/timing/constants.h"
 
 namespace hexkiln::emulator {
 namespace {
 
-// For a chip of which nothing is published: the worst that is published of any recent one.
+// For a chip of which nothing is published: the worst that is published of any from v69 on.
 constexpr double kSlowestCallUs = 350;        // Snapdragon X Plus [npu-open]
 constexpr double kSlowestDdrGbPerS = 27;      // the SM8550's worst run [Kokoro]
 constexpr double kSlowestStoreGbPerS = 7;     // SM8475 [onnxsim]
@@ -108,6 +111,18 @@ Timing TimingFor(const target::Soc& soc) {
   // The fp16 rate belongs to the chip, not the generation: the slower v73 stands for the unknown.
   if (soc.arch == Arch::kV73) return soc.part.ends_with("8550") ? Timing{} : Sa8650();
   return soc.arch == Arch::kV75 ? Sm8650() : Sm8750();
+}
+
+Timing AnnouncedTimingFor(const target::Soc& soc) {
+  static std::atomic<const target::Soc*> announced = nullptr;
+  const Timing timing = TimingFor(soc);
+  if (timing.part != soc.part && announced.exchange(&soc) != &soc) {
+    const std::string note =
+        fmt::format("hexkiln: times on the emulated {} are modelled with the constants of the {}\n",
+                    soc.part, timing.part);
+    std::fputs(note.c_str(), stderr);
+  }
+  return timing;
 }
 
 }  // namespace hexkiln::emulator

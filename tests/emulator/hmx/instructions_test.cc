@@ -579,6 +579,13 @@ TEST(Time, AChipWithoutConstantsBorrowsTheNearest) {
       {"QCS6490", "QCS6490"}, {"SM8350", "QCS6490"}, {"SM8450", "SM8475"},  {"SM8550", "SM8550"},
       {"QCS8550", "SM8550"},  {"SM7750", "SA8650P"}, {"QCS8300", "SM8650"}, {"SM8850", "SM8750"}};
   for (const auto& [part, set] : sets) EXPECT_EQ(TimingFor(*Must(target::FindSoc(part))).part, set);
+
+  testing::internal::CaptureStderr();
+  for (const char* part : {"SM8550", "SM8850", "SM8850"})
+    AnnouncedTimingFor(*Must(target::FindSoc(part)));
+  EXPECT_EQ(
+      testing::internal::GetCapturedStderr(),
+      "hexkiln: times on the emulated SM8850 are modelled with the constants of the SM8750\n");
 }
 
 TEST(Time, TooLongAWeightRangeIsSlow) {
