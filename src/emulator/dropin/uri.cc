@@ -32,8 +32,9 @@ Result<Uri> Uri::Parse(std::string_view text) {
     if (field == "_modver=1.0") uri.takes_handle = true;
     if (field.starts_with("_dom=")) uri.domain = value;
     if (field.starts_with("_session=")) {
-      const char* end = value.data() + value.size();
-      const auto [parsed, error] = std::from_chars(value.data(), end, uri.session);
+      const char* begin = value.data();
+      const char* end = begin + value.size();
+      const auto [parsed, error] = std::from_chars(begin, end, uri.session);
       if (error != std::errc() || parsed != end || uri.session < 0) {
         return BadInput("'{}' in the URI is no session number", value);
       }

@@ -199,9 +199,10 @@ TEST(CallingThreads, EachHostThreadHasOneOfItsOwn) {
 TEST(CallingThreads, AnyNumberMayCallAtOnceAndALockHolderStays) {
   Dsp dsp;
   EXPECT_SUCCESS(dsp.Probe("LockHmx"));
-  std::vector<std::jthread> threads;
-  for (uint8_t number = 0; number < 40; ++number) {
-    threads.emplace_back([&, number] {
+  std::vector<std::jthread> threads(40);
+  for (size_t index = 0; index < threads.size(); ++index) {
+    const uint8_t number = index;
+    threads[index] = std::jthread([&, number] {
       int result = 0;
       std::array<uint8_t, 2> in = {number, 200};
       std::array<uint8_t, 2> out = {};

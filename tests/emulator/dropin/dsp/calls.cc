@@ -78,6 +78,7 @@ PROBE(GivePriority) {
 
 // ---- The C library.
 
+// NOLINTBEGIN(bugprone-unchecked-string-to-number-conversion): atoi is what is tested.
 PROBE(Strings) {
   char text[16];
   CHECK(strlcpy(text, "1.20..0x1f-and-more", sizeof text) == 19 && strlen(text) == 15);
@@ -91,6 +92,7 @@ PROBE(Strings) {
   CHECK(atoi("-7") == -7 && strtoul("99999999999", nullptr, 10) == UINT32_MAX);
   return 0;
 }
+// NOLINTEND(bugprone-unchecked-string-to-number-conversion)
 
 PROBE(Format) {
   CHECK(snprintf(nullptr, 0, "%d", 1234) == 4);
