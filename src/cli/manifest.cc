@@ -14,7 +14,10 @@ class ManifestCommand : public Command {
         {"--file", &options_.file, "The manifest; by default, DIR/manifest.json"},
         {"--root", &deployment.root, "The target's root file system, if it is not this machine's"},
         {"--soc", &deployment.soc, "The target's SoC, such as SM8550"},
-        {"--env", &deployment.environment, "NAME=value in the application's environment"},
+        {.name = "--env",
+         .value = &deployment.environment,
+         .help = "NAME=value in the application's environment",
+         .one_each = true},
         {"--unit", &deployment.unit, "Take the environment and user of this systemd unit"},
     };
   }
@@ -48,8 +51,14 @@ class CreateCommand : public ManifestCommand {
         arguments.end(),
         {{"--stages", &options_.stages_file, "Record the stages of this output of `probe --json`"},
          {"--reference", &options_.reference_model, "Add a reference run of this model in DIR"},
-         {"--input", &options_.reference_inputs, "NAME=FILE in DIR: an input of the reference"},
-         {"--output", &options_.reference_outputs, "NAME=FILE in DIR: an output that it gave"}});
+         {.name = "--input",
+          .value = &options_.reference_inputs,
+          .help = "NAME=FILE in DIR: an input of the reference",
+          .one_each = true},
+         {.name = "--output",
+          .value = &options_.reference_outputs,
+          .help = "NAME=FILE in DIR: an output that it gave",
+          .one_each = true}});
     return arguments;
   }
 

@@ -106,8 +106,8 @@ bool IsForAnotherMachine(const DoctorOptions& options, const Exam& exam) {
 // Takes from the options and the deployment what the root does not tell.
 Status CompleteSystem(const DoctorOptions& options, Exam& exam) {
   System& system = exam.system;
-  exam.sees_device =
-      !exam.root.is_empty() && (!options.root.empty() || system.is_qualcomm || options.soc.empty());
+  exam.sees_device = !exam.root.is_unseen() &&
+                     (!options.root.empty() || system.is_qualcomm || options.soc.empty());
   if (!options.soc.empty()) {
     const target::Soc* named = HK_TRY(target::FindSoc(options.soc));
     if (system.soc != nullptr && system.soc->arch != named->arch && system.is_booted) {
@@ -134,7 +134,7 @@ Status CompleteSystem(const DoctorOptions& options, Exam& exam) {
 
 Result<Diagnosis> Diagnose(const DoctorOptions& options) {
   std::unique_ptr<Exam> exam = HK_TRY(Begin(options, HK_TRY(ChooseRoot(options))));
-  if (IsForAnotherMachine(options, *exam)) exam = HK_TRY(Begin(options, Root("")));
+  if (IsForAnotherMachine(options, *exam)) exam = HK_TRY(Begin(options, Root::Unseen()));
   HK_TRY(CompleteSystem(options, *exam));
   exam->launch = HK_TRY(ChooseLaunch(options, *exam));
 

@@ -14,4 +14,4 @@ def tools(tmp_path_factory: pytest.TempPathFactory) -> Toolchain:
 
 @pytest.fixture
 def board(tmp_path: Path, tools: Toolchain) -> Board:
-    return Board(tmp_path / "root", tools)
+    return Board(tmp_path / "the root (copy)", tools)

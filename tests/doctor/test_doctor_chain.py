@@ -63,22 +63,23 @@ class TestHealthy:
         write(board.root / "sys/devices/soc0/soc_id", "9999")
         board.doctor().expect("unknown", "soc_id is 9999", "--soc", severity="info")
 
-    def test_only_a_soc_is_given(self, board: Board) -> None:
-        environment = {
-            "PATH": os.environ["PATH"],
-            "LD_LIBRARY_PATH": str(board.lib),
-            "ADSP_LIBRARY_PATH": str(board.dsp),
-        }
-
-        options = [f"--env={name}={value}" for name, value in environment.items()]
-        if os.uname().machine != "aarch64":
-            doctor(board.app, "--soc", "SM8550", *options).expect(
-                "unknown", "libcdsprpc.so", severity="info"
-            )
-            assert (
-                doctor(board.app, "--soc", "SM8650", *options).causes("error")[0] == "stub-missing"
-            )
-            doctor(board.app).expect("wrong-host-abi", "--root")
+    @pytest.mark.skipif(os.uname().machine == "aarch64", reason="needs a host of another kind")
+    def test_only_a_soc_is_given(self, board: Board, tools: Toolchain) -> None:
+        (board.lib / STUB).unlink()
+        (board.lib / STUB).symlink_to(tools.stub())
+        options = [
+            f"--env=LD_LIBRARY_PATH={board.lib}",
+            "--env",
+            f"ADSP_LIBRARY_PATH={tools.skel().parent}",
+            board.app,
+        ]
+        doctor(*options, "--soc", "SM8550").expect("unknown", "libcdsprpc.so", severity="info")
+        assert doctor(*options, "--soc", "SM8650").causes("error")[0] == "stub-missing"
+        doctor(*options).expect("wrong-host-abi", "--root")
+        put(board.lib, tools.backend(calls=["absent", "glibc_17"]))
+        diagnosis = doctor(*options, "--soc", "SM8550")
+        diagnosis.expect("symbol-missing", "absent")
+        assert "glibc_17" not in diagnosis.text("symbol-missing")
 
     def test_what_the_system_has_installed(self, board: Board) -> None:
         put(board.root / SYSTEM, *board.lib.iterdir())

@@ -78,7 +78,7 @@ void ReadEveryWay(std::string_view bytes) {
   }
   if (artifact) return;
   RequireBlame(ParseLoaderCache(bytes));
-  RequireBlame(ParseUnit(Root(""), "app@one.service", {std::string(bytes)}));
+  RequireBlame(ParseUnit(Root("/nonexistent"), "app@one.service", {std::string(bytes)}));
   Permits({.mode = 0640}, bytes, {.uid = 1, .groups = {2}}, Access::kRead);
   const Result<Manifest> manifest = ParseManifest(bytes);
   RequireBlame(manifest);

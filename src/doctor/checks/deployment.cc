@@ -82,7 +82,7 @@ void CheckLaunch(Exam& exam) {
   }
   for (const std::string& ignored : launch.ignored)
     exam.Warn(Link::kEnvironment, "environment-ignored", ignored);
-  if (!launch.program.empty() && !exam.root.is_empty()) {
+  if (!launch.program.empty() && !exam.root.is_unseen()) {
     const File& program = exam.files.Open(launch.program);
     if (!program.exists()) {
       exam.Unknown(Link::kEnvironment, "what the program loads: " + program.error->message);
@@ -148,7 +148,7 @@ void CheckSystem(Exam& exam) {
   if (system.is_container) facts.emplace_back("in a container");
   if (!facts.empty()) exam.Note(Link::kSystem, fmt::to_string(fmt::join(facts, ", ")));
 
-  if (exam.root.is_empty()) {
+  if (exam.root.is_unseen()) {
     exam.Unknown(Link::kSystem, "what the target has installed, since it is not this machine",
                  "Run this on the target, or give its file system with --root");
   } else if (system.libc == Libc::kUnknown && system.os != Os::kWindows) {

@@ -141,6 +141,21 @@ void CheckFirmware(Exam& exam, const DspPath& path) {
   }
 }
 
+std::string HowToGetSkel(const System& system, const Stack& stack, target::Arch arch) {
+  if (stack.is_hexkiln())
+    return fmt::format(
+        "Copy {} from Hexkiln's lib/hexkiln/dsp; if it has none, this SoC is not supported",
+        stack.SkelName(arch));
+  const std::optional<QairtBuild>& build = stack.backend.file->Build();
+  return fmt::format(
+      "Ship {} from lib/hexagon-{}/unsigned of {}, and list its folder in ADSP_LIBRARY_PATH{}",
+      stack.SkelName(arch), ArchName(arch),
+      build ? "QAIRT " + build->release.Text() : "the backend's SDK",
+      Contains(system.distribution, "ubuntu")
+          ? "; or take all of QAIRT from ppa:ubuntu-qcom-iot/qcom-ppa (apt install libqnn1)"
+          : "");
+}
+
 class SkelCheck {
  public:
   SkelCheck(Exam& exam, const DspPath& path, const Stack& stack, const Stack::Route& route)
@@ -153,8 +168,11 @@ class SkelCheck {
     } else if (provider_sets_path_ && path.variable.empty()) {
       folders_ = {stack.backend.folder()};
     }
-    folders_.insert(folders_.end(), path.listed.begin(), path.listed.end());
-    folders_.insert(folders_.end(), path.defaults.begin(), path.defaults.end());
+    for (const Strings* list : {&path.listed, &path.defaults}) {
+      for (const std::string& folder : *list) {
+        if (std::ranges::count(folders_, folder) == 0) folders_.push_back(folder);
+      }
+    }
     found_ = FindForDsp(exam, folders_, name_);
   }
 
@@ -261,6 +279,7 @@ class SkelCheck {
   }
 
   void ReportMissing(Severity severity) {
+    const std::string source = HowToGetSkel(exam_.system, stack_, route_.arch);
     const Located copy = FindCopy();
     const std::set<std::string> others = OtherVersions();
     std::string evidence = fmt::format("{} is not in {}", name_, fmt::join(folders_, ", "));
@@ -282,29 +301,14 @@ class SkelCheck {
           severity, Link::kSkel, "skel-arch-mismatch",
           fmt::format("{} is Hexagon {}, but the only skels are for {}: {}", exam_.system.soc->part,
                       ArchName(route_.arch), fmt::join(others, ", "), evidence),
-          Source());
-    } else if (exam_.root.is_empty() && !stack_.is_hexkiln()) {
+          source);
+    } else if (exam_.root.is_unseen() && !stack_.is_hexkiln()) {
       exam_.Warn(Link::kSkel, "skel-not-found",
                  fmt::format("the deployment has no {}, so the target must have it", name_),
-                 Source());
+                 source);
     } else {
-      exam_.Report(severity, Link::kSkel, "skel-not-found", evidence + Reason(), Source());
+      exam_.Report(severity, Link::kSkel, "skel-not-found", evidence + Reason(), source);
     }
-  }
-
-  std::string Source() const {
-    if (stack_.is_hexkiln())
-      return fmt::format(
-          "Copy {} from Hexkiln's lib/hexkiln/dsp; if it has none, this SoC is not supported",
-          name_);
-    const std::optional<QairtBuild>& build = stack_.backend.file->Build();
-    return fmt::format(
-        "Ship {} from lib/hexagon-{}/unsigned of {}, and list its folder in ADSP_LIBRARY_PATH{}",
-        name_, ArchName(route_.arch),
-        build ? "QAIRT " + build->release.Text() : "the backend's SDK",
-        Contains(exam_.system.distribution, "ubuntu")
-            ? "; or take all of QAIRT from ppa:ubuntu-qcom-iot/qcom-ppa (apt install libqnn1)"
-            : "");
   }
 
   void CheckNeeds(const Located& skel) {
@@ -343,7 +347,7 @@ class SkelCheck {
     } else if (copy != copies.end() && !library) {
       exam_.Error(Link::kSkel, "skel-not-found",
                   fmt::format("{}, and the search misses {}", need, copy->path), SetPath(*copy));
-    } else if (library || (is_firmware_file && !can_see) || exam_.root.is_empty()) {
+    } else if (library || (is_firmware_file && !can_see) || exam_.root.is_unseen()) {
       exam_.Unknown(Link::kSkel, fmt::format("whether the target has the DSP's {}", name));
     } else if (is_firmware_file) {
       exam_.Error(Link::kSkel, "dsp-firmware-mismatch",
@@ -387,12 +391,14 @@ bool CheckSkelFile(Exam& exam, const Stack& stack, const Stack::Route& route, co
                            is_hexagon ? "Hexagon " + ArchName(elf->arch)
                            : elf      ? elf->machine.Name()
                                       : "another system",
-                           ArchName(route.arch)));
+                           ArchName(route.arch)),
+               HowToGetSkel(exam.system, stack, route.arch));
     return false;
   }
   exam.Note(Link::kSkel, WithBuild(skel));
   if (!stack.is_hexkiln())
-    CheckSameBuild(exam, Link::kSkel, route.stub ? route.stub : stack.backend, skel);
+    CheckSameBuild(exam, Link::kSkel,
+                   route.stub && !stack.backend.file->Build() ? route.stub : stack.backend, skel);
   return true;
 }
 

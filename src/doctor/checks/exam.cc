@@ -106,7 +106,7 @@ Link LinkOf(const Located& file) {
 }
 
 std::string WhyDenied(const Exam& exam, const File& file, Access access) {
-  if (!file.exists() || !exam.launch.user || exam.root.is_empty()) return "";
+  if (!file.exists() || !exam.launch.user || exam.root.is_unseen()) return "";
   return WhyDenied(exam.root, file.entry, *exam.launch.user, access);
 }
 

@@ -24,8 +24,7 @@ constexpr Package kPackages[] = {{"libstdc++.so.6", "libstdc++6", "libstdc++"},
 
 // What every system has, so that a partial copy of a root need not show it.
 bool IsBasicLibrary(std::string_view name) {
-  return !Search(name,
-                 R"(^(ld-linux|lib(?:c|m|dl|rt|pthread|log|android|stdc\+\+|gcc_s|atomic)\.))")
+  return !Search(name, R"(^(lib(?:c|m|dl|rt|pthread|log|android|stdc\+\+|gcc_s|atomic)\.))")
               .empty();
 }
 
@@ -176,12 +175,14 @@ void ReportMissing(Exam& exam, const LibraryPath& path, std::string_view asker,
   const Link link = is_fastrpc || Contains(asker, "/libcdsprpc.so") ? Link::kFastRpcLibrary
                                                                     : Link::kHostLibraries;
   const Located shipped = FindShipped(exam, name, false);
-  const bool is_basic = exam.system.libc == Libc::kUnknown && IsBasicLibrary(name);
+  const bool is_basic =
+      name.starts_with("ld-linux") || (exam.system.libc == Libc::kUnknown && IsBasicLibrary(name));
   const bool is_off_the_image = is_fastrpc && exam.system.os == Os::kAndroid &&
                                 !exam.root.Exists("/vendor/lib64") &&
                                 !exam.root.Exists("/vendor/build.prop");
   const bool is_absent = !shipped && lookup.notes.empty() && lookup.foreign.empty();
-  if (!lookup.is_certain || is_basic || (is_absent && (exam.root.is_empty() || is_off_the_image))) {
+  if (!lookup.is_certain || is_basic ||
+      (is_absent && (exam.root.is_unseen() || is_off_the_image))) {
     exam.Require(std::string(name));
     if (!is_basic) exam.Unknown(link, fmt::format("whether the target has {}", name));
     return;

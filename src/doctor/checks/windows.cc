@@ -218,21 +218,21 @@ class WindowsCheck {
 
   void CheckCatalogue(const Stack& stack, const Stack::Route& route, const Located& skel) {
     if (route.arch < Arch::kV73) return;  // QAIRT ships none for these
-    const std::string name =
-        ToLower(stack.SkelName(route.arch).substr(0, stack.SkelName(route.arch).size() - 7)) +
-        ".cat";
+    const std::string name = ToLower(Search(skel.name(), R"((?i)^(.*)skel\.so$)")) + ".cat";
     const std::string path = FindIgnoringCase(exam_.root, skel.folder(), name);
     const std::optional<std::string> catalogue =
         path.empty() ? std::nullopt : exam_.root.ReadBytes(path);
+    const std::string fix = fmt::format("Copy {} and {}, both unchanged, from one SDK into {}",
+                                        name, skel.name(), skel.folder());
     if (!catalogue) {
       UseSystemDriver(stack, Link::kSkel, "skel-catalog-missing",
-                      fmt::format("{} is not beside {}", name, skel.path), "", false);
+                      fmt::format("{} is not beside {}", name, skel.path), fix, false);
     } else if (Contains(*catalogue, Sha256(skel.file->bytes()))) {
       exam_.Note(Link::kSkel, path + " lists the skel's SHA-256; its signature is not checked");
     } else if (Contains(*catalogue,
                         "\x60\x86\x48\x01\x65\x03\x04\x02\x01")) {  // the OID of SHA-256
       UseSystemDriver(stack, Link::kSkel, "skel-catalog-missing",
-                      fmt::format("{} does not list the SHA-256 of {}", path, skel.path), "",
+                      fmt::format("{} does not list the SHA-256 of {}", path, skel.path), fix,
                       false);
     } else {
       exam_.Unknown(Link::kSkel,
@@ -258,7 +258,7 @@ class WindowsCheck {
                  fmt::format("{}, so the system driver's QAIRT {} ({}) runs the model", evidence,
                              version, driver.path),
                  advice);
-    } else if (can_switch && exam_.root.is_empty()) {
+    } else if (can_switch && exam_.root.is_unseen()) {
       exam_.Report(
           ErrorIf(!by_design), link, cause,
           evidence + "; the model then runs only if the system's NPU driver has a QAIRT of its own",
@@ -271,7 +271,7 @@ class WindowsCheck {
 
   void CheckDriver() {
     exam_.Require("the Hexagon NPU driver, with libcdsprpc.dll");
-    if (exam_.root.is_empty() ||
+    if (exam_.root.is_unseen() ||
         FindIgnoringCase(exam_.root, "/", "Windows/System32/DriverStore").empty()) {
       return exam_.Unknown(Link::kFastRpcLibrary, "whether the NPU driver is installed",
                            "Give the Windows drive with --root");

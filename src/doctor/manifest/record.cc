@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "doctor/formats/bytes.h"
+#include "doctor/formats/artifact.h"
 #include "doctor/sha256.h"
 #include "doctor/system/root.h"
 
@@ -124,7 +124,8 @@ class Folder {
     for (const unsigned char byte : Sha256(contents->bytes))
       file.sha256 += fmt::format("{:02x}", byte);
     file.size = contents->bytes.size();
-    file.executable = (target->mode & 0111) != 0;
+    // A library loads without the bit, which archives often drop.
+    file.executable = (target->mode & 0111) != 0 && !IsLibraryName(name);
     return file;
   }
 

@@ -12,6 +12,12 @@ bool IsPartOfMusl(std::string_view name) {
   return !Search(name, R"(^(lib(?:c|pthread|rt|m|dl|util|xnet)\.))").empty();
 }
 
+// While only these are out of sight, a symbol without a version cannot be one of theirs.
+bool HasOnlyVersionedSymbols(std::string_view name) {
+  return !Search(name, R"(^(ld-linux|lib(?:c|m|dl|rt|pthread|stdc\+\+|gcc_s|atomic)\.so\.))")
+              .empty();
+}
+
 }  // namespace
 
 bool FitsLibc(const Elf& elf, const System& system) {
@@ -121,12 +127,13 @@ int Loader::Load(const Located& file, int asker, std::string_view via,
       }
       const auto kind = lookup.found ? Problem::Kind::kUnusable : Problem::Kind::kMissing;
       problems.push_back({kind, needer, name, std::move(lookup)});
-      is_complete_ = false;
+      missing_.insert(name);
     }
   }
+  const size_t earlier = problems.size();
   for (size_t i = first; i < objects_.size(); ++i) CheckVersions(objects_[i], problems);
   // Otherwise the symbols that are missing are only a consequence.
-  if (is_complete_ && problems.empty()) {
+  if (problems.size() == earlier && std::ranges::all_of(missing_, HasOnlyVersionedSymbols)) {
     for (size_t i = first; i < objects_.size(); ++i) CheckSymbols(objects_[i], problems);
   }
   return index;
@@ -148,6 +155,7 @@ void Loader::CheckVersions(const Object& object, std::vector<Problem>& problems)
 
 void Loader::CheckSymbols(const Object& object, std::vector<Problem>& problems) const {
   for (const Elf::Symbol& symbol : object.file->elf->imports) {
+    if (!missing_.empty() && !symbol.version.empty()) continue;
     const std::string_view version = system_->libc == Libc::kMusl ? "" : symbol.version;
     const auto offers = [&](const Object& other) {
       return other.file->elf->Exports(symbol.name, version);

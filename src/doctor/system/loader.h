@@ -1,6 +1,7 @@
 // Works out what the dynamic loader would load into a process, and what would stop it.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -68,7 +69,7 @@ class Loader {
   const LibraryPath* path_;
   std::vector<Object> objects_;
   std::map<std::string, int, std::less<>> names_;  // sonames, and names that were asked for
-  bool is_complete_ = true;                        // nothing that was needed is missing
+  std::set<std::string_view> missing_;             // libraries that were needed, but did not load
 };
 
 }  // namespace hexkiln::doctor

@@ -23,6 +23,13 @@ void PushComponents(std::string_view path, std::vector<std::string>& pending) {
   }
 }
 
+bool IsSystemPath(std::string_view path) {
+  return !Search(
+              path,
+              R"(^/(s?bin|lib\w*|usr|etc|sys|proc|run|dev|system|vendor|odm|dsp|\.dockerenv)(?:/|$))")
+              .empty();
+}
+
 std::string Normal(const fs::path& path) {
   std::error_code ignored;
   const std::string text = fs::absolute(path, ignored).lexically_normal();
@@ -50,7 +57,7 @@ bool IsBelow(std::string_view path, std::string_view folder) {
 }
 
 std::optional<std::string> Root::FromHost(const fs::path& host_path) const {
-  if (is_empty()) return std::nullopt;
+  if (is_unseen()) return std::nullopt;
   std::error_code ignored;
   // As written first: the host would resolve the root's absolute links against itself.
   for (const fs::path& path : {host_path, fs::weakly_canonical(host_path, ignored)}) {
@@ -81,7 +88,8 @@ Result<std::string> Root::Attach(const fs::path& host_folder) {
 
 fs::path Root::HostPath(std::string_view resolved) const {
   if (IsBelow(resolved, attached_) || is_host()) return resolved;
-  return is_empty() ? fs::path() : base_ / (resolved == "/" ? "." : resolved.substr(1));
+  if (is_unseen()) return IsSystemPath(resolved) ? "" : resolved;
+  return base_ / (resolved == "/" ? "." : resolved.substr(1));
 }
 
 Result<Entry> Root::Step(const std::string& path) const {
@@ -121,9 +129,9 @@ Result<Entry> Root::Resolve(std::string_view path, bool follow_last) const {
     return Failed("{}: {}", path, current.error().message);
   if (last_link.path.empty()) return BadInput("{} does not exist", path);
   return BadInput("{} is a link to {}, which {}", last_link.path, last_link.link,
-                  is_host()   ? "does not exist"
-                  : left_root ? "leaves the root"
-                              : "does not exist inside the root");
+                  is_host() || is_unseen() ? "does not exist"
+                  : left_root              ? "leaves the root"
+                                           : "does not exist inside the root");
 }
 
 bool Root::IsFile(std::string_view path) const {

@@ -40,10 +40,12 @@ struct Mapping {
 // Errors are kBadInput where the target is at fault, and kFailed where we may not look.
 class Root {
  public:
-  // With an empty `base` the target holds nothing but what is attached.
   explicit Root(std::filesystem::path base = "/") : base_(std::move(base)) {}
 
-  bool is_empty() const { return base_.empty(); }
+  // Of a target that is elsewhere: the host's files, without the folders of the host's own system.
+  static Root Unseen() { return Root(""); }
+
+  bool is_unseen() const { return base_.empty(); }
   bool is_host() const { return base_ == "/"; }
 
   // The target's name for a host path that lies inside the root.
