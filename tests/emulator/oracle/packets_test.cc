@@ -58,7 +58,7 @@ bool AreComparable(const Instruction& a, const Instruction& b) {
   const OpInfo& x = Info(a.op);
   const OpInfo& y = Info(b.op);
   RegisterSet both = Writes(a) & Writes(b);
-  if (!x.Is(kBranch) || !y.Is(kBranch)) both.p = 0;
+  if (!x.Is(kBranch)) both.p = 0;  // ANDed; but QEMU 10 lets a compound jump too soon
   const bool exclusive = GuardOf(a).predicate >= 0 &&
                          GuardOf(a).predicate == GuardOf(b).predicate &&
                          x.Is(kPredicateNew) == y.Is(kPredicateNew);
@@ -66,7 +66,7 @@ bool AreComparable(const Instruction& a, const Instruction& b) {
   return both.empty() || exclusive;
 }
 
-// Pairs that QEMU 11.1 gets wrong or aborts on.
+// Pairs that QEMU gets wrong or aborts on.
 bool ConfuseQemu(const Instruction& a, const Instruction& b) {
   const OpInfo& x = Info(a.op);
   const OpInfo& y = Info(b.op);
