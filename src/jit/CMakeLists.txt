@@ -1,0 +1,1 @@
+hexkiln_library(jit USES hexkiln_isa hexkiln_target)
