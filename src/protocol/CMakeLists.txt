@@ -1,0 +1,1 @@
+hexkiln_add_idl(hexkiln_protocol hexkiln_dsp.idl)

@@ -1,0 +1,82 @@
+#include "skel/loaded_program.h"
+
+#include "hexkiln/dsp/libc.h"
+#include "hexkiln/dsp/loader.h"
+#include "skel/error.h"
+
+namespace hexkiln::skel {
+namespace {
+
+using protocol::ProgramHeader;
+
+LoadedProgram* loaded;
+uint32_t images_opened;
+
+// The host is trusted, as it supplies the machine code too; this catches a driver of another build.
+bool IsWellFormed(const ProgramHeader& header, uint32_t bytes) {
+  if (header.magic != protocol::kProgramMagic || header.lane_count <= protocol::kFirstHvxLane ||
+      header.lane_count > protocol::kMaxLanes) {
+    return false;
+  }
+  const uint32_t tasks = header.lane_end[header.lane_count - 1];
+  return tasks <= (bytes - sizeof header) / sizeof(protocol::Task) &&
+         header.image.offset <= bytes && header.image.bytes <= bytes - header.image.offset;
+}
+
+}  // namespace
+
+int LoadedProgram::Load(std::span<const uint8_t> bytes, uintptr_t code, LoadedProgram*& program) {
+  constexpr uint32_t kAlignment = protocol::kProgramAlignment;
+  if (bytes.size() < sizeof(ProgramHeader)) return Fail(AEE_EBADPARM, "the program is cut short");
+  program = static_cast<LoadedProgram*>(malloc(sizeof *program + kAlignment + bytes.size()));
+  if (program == nullptr) {
+    return Fail(AEE_ENOMEMORY, "the DSP's heap has no room for a program of %zu bytes",
+                bytes.size());
+  }
+  const uintptr_t copy = (reinterpret_cast<uintptr_t>(program + 1) + kAlignment - 1) & -kAlignment;
+  memcpy(reinterpret_cast<void*>(copy), bytes.data(), bytes.size());
+  program->header_ = reinterpret_cast<const ProgramHeader*>(copy);
+  program->library_ = nullptr;
+  program->code_ = code;
+  program->next_ = loaded;
+  loaded = program;
+
+  const bool well_formed = IsWellFormed(program->header(), bytes.size());
+  if (well_formed && (code != 0 || program->LoadImage())) return AEE_SUCCESS;
+  program->Unload();
+  program = nullptr;
+  return well_formed ? AEE_SUCCESS : Fail(AEE_EBADPARM, "the program has an unknown format");
+}
+
+bool LoadedProgram::LoadImage() {
+  if (!dlopenbuf || !dlsym || !dlclose) return false;
+  // A loader may answer a name that it has seen with the old code.
+  char name[40];
+  snprintf(name, sizeof name, "libhexkiln_image_%u.so", images_opened++);
+  library_ = dlopenbuf(name, reinterpret_cast<const char*>(header_) + header_->image.offset,
+                       static_cast<int>(header_->image.bytes), RTLD_NOW | RTLD_LOCAL);
+  if (library_ != nullptr) {
+    code_ = reinterpret_cast<uintptr_t>(dlsym(library_, protocol::kImageEntry));
+  }
+  return code_ != 0;
+}
+
+LoadedProgram* LoadedProgram::Find(uintptr_t handle) {
+  LoadedProgram* program = loaded;
+  while (program && reinterpret_cast<uintptr_t>(program) != handle) program = program->next_;
+  return program;
+}
+
+void LoadedProgram::Unload() {
+  LoadedProgram** link = &loaded;
+  while (*link != this) link = &(*link)->next_;
+  *link = next_;
+  if (library_ != nullptr) dlclose(library_);
+  free(this);
+}
+
+void LoadedProgram::UnloadAll() {
+  while (loaded != nullptr) loaded->Unload();
+}
+
+}  // namespace hexkiln::skel

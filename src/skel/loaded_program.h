@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "protocol/program.h"
+
+namespace hexkiln::skel {
+
+// The DSP's own copy of a program, with its kernels in executable memory.
+class LoadedProgram {
+ public:
+  // With `code` 0, loads the program's image from memory. Gives null if the loader cannot do that.
+  static int Load(std::span<const uint8_t> bytes, uintptr_t code, LoadedProgram*& program);
+
+  // Null unless `handle` is the address of a program that is still loaded.
+  static LoadedProgram* Find(uintptr_t handle);
+
+  static void UnloadAll();
+  void Unload();
+
+  const protocol::ProgramHeader& header() const { return *header_; }
+  const protocol::Task* tasks() const {
+    return reinterpret_cast<const protocol::Task*>(header_ + 1);
+  }
+  uint32_t task_count() const { return header_->lane_end[header_->lane_count - 1]; }
+  uintptr_t code() const { return code_; }
+
+ private:
+  bool LoadImage();
+
+  LoadedProgram* next_;
+  const protocol::ProgramHeader* header_;
+  void* library_;
+  uintptr_t code_;
+};
+
+}  // namespace hexkiln::skel
