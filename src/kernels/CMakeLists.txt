@@ -1,0 +1,1 @@
+hexkiln_library(kernels USES hexkiln_jit)

@@ -1,0 +1,74 @@
+#include "kernels/attention.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/math.h"
+#include "kernels/functions.h"
+#include "kernels/gemm.h"
+
+namespace hexkiln::kernels {
+
+using jit::Hf;
+using jit::Qf32;
+using jit::Vec;
+using jit::Wide;
+
+std::string AttentionSoftmaxKernel::Name() const {
+  return fmt::format("attention_softmax_{}x{}", keys, queries);
+}
+
+Result<jit::Compiled> AttentionSoftmaxKernel::Emit() const {
+  jit::Builder b;
+  const jit::Pointer powers = b.PointerArgument();
+  const jit::Pointer table = b.PointerArgument();
+  const jit::Pointer scores = b.PointerArgument();
+  const OverflowWatch watch(b);
+  const uint16_t lowest = FloatToHalf(-kMaxHalf);
+  const int column_bytes = CeilDiv(keys, kTileSide) * kTileBytes;
+
+  // As much room for small powers as leaves the reciprocal of their sum a normal half.
+  const int headroom = std::max(0, 14 - static_cast<int>(std::bit_width(keys - 1u)));
+
+  // Calls visit(vector, valid) down one column of tiles. Spare queries are as good as any others.
+  const auto sweep = [&](const auto& visit) {
+    ForEachStep(b, keys, kTileSide, [&](int rows) {
+      for (int i = 0; i < kTileVectors; ++i) visit(i, Extent{rows, kTileSide});
+      scores.Advance(kTileBytes);
+      powers.Advance(kTileBytes);
+    });
+    scores.Advance(-column_bytes);
+    powers.Advance(-column_bytes);
+  };
+
+  ForEachStep(b, queries, kTileSide, [&](int cols) {
+    const Hf largest{Copy(SplatH(b, lowest))};
+    sweep([&](int i, Extent valid) {
+      if (2 * i >= valid.rows) return;
+      const Hf x = watch.See(KeepValid(Load(scores, i * kVectorBytes), i, valid, lowest));
+      Assign(largest, Max(largest, x));
+    });
+    const Hf top = Max(Hf{InterleaveEvenH(largest, largest)}, Hf{InterleaveOddH(largest, largest)});
+
+    const Wide sum = {ToQf32(SplatSf(b, 0)), ToQf32(SplatSf(b, 0))};
+    sweep([&](int i, Extent valid) {
+      // Spare keys are multiplied too, so they must be zero.
+      if (2 * i >= valid.rows) return Store(powers, i * kVectorBytes, b.Splat(0));
+      const Hf below_top = ToHf(Hf{Load(scores, i * kVectorBytes)} - top);
+      const Hf power = KeepValid(Exp2(below_top, headroom), i, valid);
+      Store(powers, i * kVectorBytes, power);
+      Accumulate(sum, Widen(power));
+    });
+
+    // A column's scale is the low half of its word; all else in the table is zero.
+    const Qf32 scale = Reciprocal(ToSf(sum.even + sum.odd));
+    Store(table, 0, KeepValid(ToHf(Wide{scale, ToQf32(SplatSf(b, 0))}), 0, {1, cols}));
+    Store(table, kVectorBytes, b.Splat(0));
+    table.Advance(kBiasTableBytes);
+    scores.Advance(column_bytes);
+    powers.Advance(column_bytes);
+  });
+  return b.Finish(watch.largest());
+}
+
+}  // namespace hexkiln::kernels

@@ -1,0 +1,19 @@
+// Elementary functions on vectors. qf16 is too coarse for a polynomial and qf32 half as fast, so
+// the polynomials are in 16-bit fixed point.
+#pragma once
+
+#include "jit/hvx.h"
+
+namespace hexkiln::kernels {
+
+// 2^(x + shift), within 0.15%, for x <= 0 and 0 <= shift <= 14. Zero from about 2^-15 down.
+jit::Hf Exp2(jit::Hf x, int shift);
+
+// x times the normal distribution function, within 0.0006 + 0.001 |result|.
+jit::Hf Gelu(jit::Hf x);
+
+// Within 2^-16, for x > 0.
+jit::Qf32 Reciprocal(jit::Sf x);
+jit::Qf32 ReciprocalSqrt(jit::Sf x);
+
+}  // namespace hexkiln::kernels

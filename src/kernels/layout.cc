@@ -1,0 +1,142 @@
+#include "kernels/layout.h"
+
+#include <array>
+
+#include "base/math.h"
+
+namespace hexkiln::kernels {
+namespace {
+
+using jit::Builder;
+using jit::Halves;
+using jit::Hf;
+using jit::Sf;
+using jit::Vec;
+
+constexpr int kInterleaveHalves = -2;
+
+// A vector of a row spans one tile in fp32, and two in fp16.
+int TileColsPerVector(const RowMajor& rows) { return kVectorBytes / rows.element_bytes; }
+
+Strides StridesOf(const RowMajor& rows) {
+  return {kTileSide * rows.pitch(), kTileSide * rows.element_bytes};
+}
+
+Hf LimitMask(Hf x) {
+  Builder& b = *x.builder;
+  // As unsigned numbers, negative halves are the largest, in order of magnitude.
+  return {MinUH(x, SplatHf(b, -kMaskLimit))};
+}
+
+// Widening sets the last bit, and a half has none among the last 13.
+Vec ExactSingle(jit::Qf32 widened) { return ToSf(widened) & widened.builder->Splat(~0u << 13); }
+
+// An element's place in a tile is 4 bits of vector and 6 of half. A shuffle swaps one of the
+// former for some of the latter, and five rounds of them swap the row's bits with the column's.
+void Transpose(std::array<Vec, kTileVectors>& tile) {
+  constexpr std::pair<int, int> kRounds[] = {{1, 2 | 4}, {1, 2 | 8}, {2, 16}, {4, 32}, {8, 64}};
+  for (const auto [vector_bit, byte_bits] : kRounds) {
+    for (int i = 0; i < kTileVectors; ++i) {
+      if (i & vector_bit) continue;
+      const auto [low, high] = Shuffle(tile[i], tile[i + vector_bit], byte_bits);
+      tile[i] = low;
+      tile[i + vector_bit] = high;
+    }
+  }
+}
+
+}  // namespace
+
+std::string PackKernel::Name() const {
+  return fmt::format("pack_f{}_{}_{}{}", 8 * from.element_bytes, from.extent, to,
+                     as_mask ? "_mask" : "");
+}
+
+Result<jit::Compiled> PackKernel::Emit() const {
+  Builder b;
+  const jit::Pointer tiles = b.PointerArgument();
+  const jit::Pointer rows = b.PointerArgument();
+  const OverflowWatch watch(b);
+
+  const auto pack = [&](Extent valid) {
+    const auto row = [&](int r) {
+      return r < valid.rows ? Load(rows, r * from.pitch()) : b.Splat(0);
+    };
+    const auto store = [&](int tile, int i, Vec pair) {
+      const int cols = valid.cols - tile * kTileSide;
+      if (cols <= 0) return;
+      Hf x = KeepValid(pair, i, {kTileSide, cols});
+      if (as_mask) x = LimitMask(x);
+      Store(tiles, tile * to.col + i * kVectorBytes, watch.See(x));
+    };
+    for (int i = 0; i < kTileVectors; ++i) {
+      const Vec first = row(2 * i);
+      const Vec second = row(2 * i + 1);
+      if (from.element_bytes == 4) {
+        // Narrowing interleaves its two sources, just as a tile does.
+        store(0, i, ToHf(jit::Wide{ToQf32(Sf{first}), ToQf32(Sf{second})}));
+      } else {
+        const auto [left, right] = Shuffle(first, second, kInterleaveHalves);
+        store(0, i, left);
+        store(1, i, right);
+      }
+    }
+  };
+  ForEachTile({{{tiles, to}, {rows, StridesOf(from)}}}, from.extent, pack, TileColsPerVector(from));
+  return b.Finish(watch.largest());
+}
+
+std::string UnpackKernel::Name() const {
+  return fmt::format("unpack_f{}_{}_{}", 8 * to.element_bytes, to.extent, from);
+}
+
+Result<jit::Compiled> UnpackKernel::Emit() const {
+  Builder b;
+  const jit::Pointer rows = b.PointerArgument();
+  const jit::Pointer tiles = b.PointerArgument();
+
+  const auto unpack = [&](Extent valid) {
+    for (int i = 0; 2 * i < valid.rows; ++i) {
+      const Hf left{Load(tiles, i * kVectorBytes)};
+      Halves pair;
+      if (to.element_bytes == 4) {
+        const jit::Wide wide = Widen(left);
+        pair = {ExactSingle(wide.even), ExactSingle(wide.odd)};
+      } else {
+        const Vec right =
+            valid.cols > kTileSide ? Load(tiles, from.col + i * kVectorBytes) : Vec{left};
+        pair = Deal(left, right, kInterleaveHalves);
+      }
+      Store(rows, 2 * i * to.pitch(), pair.low);
+      if (2 * i + 1 < valid.rows) Store(rows, (2 * i + 1) * to.pitch(), pair.high);
+    }
+  };
+  ForEachTile({{{tiles, from}, {rows, StridesOf(to)}}}, to.extent, unpack, TileColsPerVector(to));
+  return b.Finish(b.Splat(0));
+}
+
+std::string RetileKernel::Name() const {
+  return fmt::format("{}_{}_{}_{}", transposes ? "transpose" : "retile", extent, from, to);
+}
+
+Result<jit::Compiled> RetileKernel::Emit() const {
+  Builder b;
+  const jit::Pointer target = b.PointerArgument();
+  const jit::Pointer source = b.PointerArgument();
+
+  const Strides target_steps = transposes ? Strides{to.col, to.row} : to;
+  ForEachTile({{{source, from}, {target, target_steps}}}, extent, [&](Extent valid) {
+    std::array<Vec, kTileVectors> tile;
+    for (int i = 0; i < kTileVectors; ++i) {
+      tile[i] =
+          2 * i < valid.rows ? KeepValid(Load(source, i * kVectorBytes), i, valid) : b.Splat(0);
+      if (!transposes) Store(target, i * kVectorBytes, tile[i]);
+    }
+    if (!transposes) return;
+    Transpose(tile);
+    for (int i = 0; i < kTileVectors; ++i) Store(target, i * kVectorBytes, tile[i]);
+  });
+  return b.Finish(b.Splat(0));
+}
+
+}  // namespace hexkiln::kernels

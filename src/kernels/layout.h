@@ -1,0 +1,53 @@
+// Into tiles, out of tiles, and from one arrangement of tiles to another. All in VTCM, on HVX.
+#pragma once
+
+#include <string>
+
+#include "kernels/tiles.h"
+
+namespace hexkiln::kernels {
+
+// Row-major fp32 or fp16, as DMA stages it: each row starts on a vector.
+struct RowMajor {
+  Extent extent;
+  int element_bytes;
+
+  int row_bytes() const { return extent.cols * element_bytes; }
+  int pitch() const { return (row_bytes() + kVectorBytes - 1) / kVectorBytes * kVectorBytes; }
+};
+
+// Arguments: tiles, rows. Zeroes the spare rows too.
+struct PackKernel {
+  RowMajor from;
+  Strides to;
+  // For attention masks, where "very negative" is all that -inf or -3.4e38 means.
+  bool as_mask = false;
+
+  std::string Name() const;
+  Result<jit::Compiled> Emit() const;
+};
+
+// What masks are limited to: it leaves room for a score, and for a factor of log2(e).
+inline constexpr float kMaskLimit = 30000;
+
+// Arguments: rows, tiles. Exact.
+struct UnpackKernel {
+  Strides from;
+  RowMajor to;
+
+  std::string Name() const;
+  Result<jit::Compiled> Emit() const;
+};
+
+// Arguments: to, from. Zeroes the spare rows too. `extent` is that of the source.
+struct RetileKernel {
+  Extent extent;
+  Strides from;
+  Strides to;
+  bool transposes = false;
+
+  std::string Name() const;
+  Result<jit::Compiled> Emit() const;
+};
+
+}  // namespace hexkiln::kernels

@@ -1,0 +1,30 @@
+// Kernels that reduce along rows. Sums are in qf32. Each takes up to 32 whole rows.
+#pragma once
+
+#include <string>
+
+#include "kernels/tiles.h"
+
+namespace hexkiln::kernels {
+
+// LayerNorm, or RMSNorm if not centred. Arguments: out, x, gain, and perhaps the shift.
+struct NormKernel {
+  Extent extent;
+  float epsilon;
+  bool centred;
+  int gain_stride;   // from one tile's columns to the next
+  int shift_stride;  // 0 if there is no shift
+
+  std::string Name() const;
+  Result<jit::Compiled> Emit() const;
+};
+
+// Arguments: out, x.
+struct SoftmaxKernel {
+  Extent extent;
+
+  std::string Name() const;
+  Result<jit::Compiled> Emit() const;
+};
+
+}  // namespace hexkiln::kernels
