@@ -1,0 +1,1 @@
+hexkiln_library(compiler USES hexkiln_graph hexkiln_kernels)

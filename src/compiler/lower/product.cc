@@ -1,0 +1,133 @@
+#include "compiler/lower/product.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace hexkiln::compiler {
+namespace {
+
+using kernels::kBiasTableBytes;
+
+constexpr int kWeightBlockTiles = 64;
+
+// As many rows of tiles as keep HMX busy while the next block of b arrives from DDR.
+constexpr int kRowsToCoverFetch = 8;
+
+Status WriteArea(const Lowering& l, const Product& p, int64_t a_batch, int64_t b_batch,
+                 const Area& area) {
+  const int depth = p.a->matrices().col_tiles();
+  for (int k = 0; k < depth; k += kMaxBlockTiles) {
+    kernels::GemmKernel kernel = {.m = area.rows,
+                                  .n = area.cols,
+                                  .k = std::min(depth - k, kMaxBlockTiles),
+                                  .a_row_stride = p.a->StridesAt(area.row, k).row,
+                                  .b_col_stride = p.b->StridesAt(k, area.col).col,
+                                  .starts_sum = k == 0,
+                                  .ends_sum = k + kMaxBlockTiles >= depth};
+    Arguments arguments = {p.a->At(a_batch, area.row, k), p.b->At(b_batch, k, area.col)};
+    if (kernel.ends_sum) {
+      kernel.table_stride = p.tables.stride();
+      kernel.out = p.out->StridesAt(area);
+      kernel.relu = p.relu;
+      arguments[2] = p.tables.At(area.col);
+      arguments[3] = Written(p.out->At(area));
+    }
+    if (kernel.ends_sum && p.addend != nullptr) {
+      kernel.addend = p.addend->StridesAt(area);
+      arguments[4] = p.addend->At(area);
+      arguments[5] = p.identity;
+    }
+    HK_TRY(l.writer.Hmx(kernel, arguments));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<BiasTables> BiasTables::Create(TaskWriter& writer, float scale,
+                                      const std::optional<graph::Constant>& bias,
+                                      float bias_scale) {
+  BiasTables tables;
+  tables.per_column_ = bias.has_value();
+  const int64_t columns = tables.per_column_ ? bias->size() : kTileSide;
+  const int64_t count = CeilDiv(columns, kTileSide);
+  const std::string key = bias && bias->identity >= 0
+                              ? fmt::format("bias {} {} {}", bias->identity, scale, bias_scale)
+                              : "";
+
+  auto bytes = std::make_shared<std::vector<uint8_t>>();
+  if (!writer.HasConstant(key)) {
+    bytes->resize(count * kBiasTableBytes);
+    for (int64_t col = 0; col < columns; ++col) {
+      const auto table =
+          std::span(*bytes).subspan(col / kTileSide * kBiasTableBytes).first<kBiasTableBytes>();
+      const float value = bias ? bias_scale * bias->FloatAt(col) : 0;
+      if (!kernels::SetBiasColumn(table, col % kTileSide, scale, value)) {
+        return Unsupported("a bias of {} is beyond the range of fp16 (65504)", value);
+      }
+    }
+  }
+  const Address home =
+      HK_TRY(writer.PlaceConstant(key, count * kBiasTableBytes, [bytes](std::span<uint8_t> to) {
+        std::ranges::copy(*bytes, to.begin());
+      }));
+  for (int64_t first = 0; first < count; first += kMaxBlockTiles) {
+    const uint32_t size = std::min<int64_t>(count - first, kMaxBlockTiles) * kBiasTableBytes;
+    const uint32_t offset = home.offset + first * kBiasTableBytes;
+    tables.blocks_.push_back({writer.NewBuffer({size, true, Address{home.region, offset}})});
+  }
+  return tables;
+}
+
+Argument BiasTables::At(int col) const {
+  return per_column_ ? blocks_[col / kMaxBlockTiles] + col % kMaxBlockTiles * kBiasTableBytes
+                     : blocks_[0];
+}
+
+Result<Argument> DiagonalTile(TaskWriter& writer, float value) {
+  const uint16_t half = FloatToHalf(value);
+  const Address home = HK_TRY(writer.PlaceConstant(
+      fmt::format("diagonal {}", half), kTileBytes, [half](std::span<uint8_t> tile) {
+        for (int i = 0; i < kTileSide; ++i)
+          protocol::dense::Write(&tile[2 * kernels::IndexInTile(i, i)], half);
+      }));
+  return Argument{writer.NewBuffer({kTileBytes, true, home})};
+}
+
+Tiling RightOperandTiling(const Matrices& matrices) {
+  const int columns = std::max(kWeightBlockTiles / matrices.row_tiles(), 1);
+  return {.matrices = matrices, .order = Order::kByColumns, .block_cols = columns};
+}
+
+Status WriteProduct(const Lowering& l, const Product& p, int64_t a_batch, int64_t b_batch,
+                    int64_t out_batch) {
+  const Matrices& m = p.out->matrices();
+  const int depth = p.a->matrices().col_tiles();
+  AreaCutter cutter({1, m.rows, m.cols});
+  cutter.CutAtBlocks(*p.out)
+      .CutRows(p.a->tiling().block_rows)
+      .CutCols(p.b->tiling().block_cols)
+      .CutCols(kMaxBlockTiles);
+  if (p.addend != nullptr) cutter.CutAtBlocks(*p.addend);
+  // There is one accumulator to carry a sum from task to task.
+  std::vector<Area> areas = cutter.Areas(depth > kMaxBlockTiles ? 1 : INT32_MAX);
+
+  // A group of b's columns stays in VTCM while all rows of a pass by. The first rows go through it
+  // block by block, as the blocks arrive; the others row by row, so that results leave early.
+  const int block_cols = p.b->tiling().block_cols;
+  const int64_t block_bytes = int64_t{depth} * block_cols * kTileBytes;
+  const int group_cols = std::max<int64_t>(l.vtcm_bytes / 3 / block_bytes, 1) * block_cols;
+  const int first_rows =
+      std::clamp<int64_t>(l.vtcm_bytes / 4 / (int64_t{depth} * kTileBytes), 1, kRowsToCoverFetch);
+  std::ranges::stable_sort(areas, {}, [&](const Area& area) {
+    const bool is_first = area.row < first_rows;
+    return std::tuple(area.col / group_cols, !is_first, is_first ? area.col / block_cols : 0);
+  });
+  for (Area area : areas) {
+    area.batch = out_batch;
+    HK_TRY(WriteArea(l, p, a_batch, b_batch, area));
+  }
+  return {};
+}
+
+}  // namespace hexkiln::compiler

@@ -1,0 +1,49 @@
+// Products of tile grids on HMX: what matrix multiplication, attention and convolution share.
+#pragma once
+
+#include <optional>
+
+#include "compiler/lower/lowering.h"
+
+namespace hexkiln::compiler {
+
+// The scale and bias of each output column, as HMX takes them.
+class BiasTables {
+ public:
+  // `bias` has an element for each column.
+  static Result<BiasTables> Create(TaskWriter& writer, float scale,
+                                   const std::optional<graph::Constant>& bias = {},
+                                   float bias_scale = 1);
+
+  int stride() const { return per_column_ ? kernels::kBiasTableBytes : 0; }
+
+  // Valid up to the next multiple of kMaxBlockTiles.
+  Argument At(int col) const;
+
+ private:
+  std::vector<Argument> blocks_;
+  bool per_column_ = false;
+};
+
+// One tile with `value` on its diagonal, by which an addend joins a product's sum.
+Result<Argument> DiagonalTile(TaskWriter& writer, float value);
+
+// For the right operand: blocks small enough to stream through VTCM, whatever the left one is.
+Tiling RightOperandTiling(const Matrices& matrices);
+
+// out = (a * b + addend) * scale + bias, for one matrix of each grid.
+struct Product {
+  const TileGrid* a;  // by rows
+  const TileGrid* b;  // by columns
+  const TileGrid* out;
+  BiasTables tables;
+  const TileGrid* addend = nullptr;
+  Argument identity = {};  // a DiagonalTile of 1, if there is an addend
+  bool relu = false;
+};
+
+// The batch index of `out` is also that of the addend.
+Status WriteProduct(const Lowering& l, const Product& product, int64_t a_batch, int64_t b_batch,
+                    int64_t out_batch);
+
+}  // namespace hexkiln::compiler

@@ -1,0 +1,65 @@
+#include "kernels/rowwise.h"
+
+#include "compiler/lower/lowering.h"
+
+namespace hexkiln::compiler {
+namespace {
+
+using graph::Norm;
+using graph::Op;
+
+// With few rows of tiles, each is shared among threads, so that the next product starts sooner.
+constexpr int kTasksPerTensor = 16;
+constexpr int kMinRowsPerTask = 8;
+
+// Calls emit(extent, out, x) for each group of whole rows.
+template <class Emit>
+Status ForEachRowGroup(const Lowering& l, const Op& op, Emit emit) {
+  const TensorId x = op.inputs[0];
+  const Matrices m = l.store.Rows(x);
+  const Tiling tiling = {.matrices = m, .block_cols = m.col_tiles()};
+  const TileGrid& in = *HK_TRY(l.store.Tiles(x, tiling));
+  const TileGrid& out = l.store.DefineTiles(op.output, tiling);
+
+  int step = kTileSide;
+  while (step > kMinRowsPerTask && m.batch * m.rows / step < kTasksPerTensor) step /= 2;
+  for (const Area& area : AreaCutter(m).CutRows(1).Areas()) {
+    const Extent extent = out.ExtentOf(area);
+    for (int row = 0; row < extent.rows; row += step) {
+      const int offset = row / 2 * kernels::kVectorBytes;
+      HK_TRY(emit(Extent{std::min(step, extent.rows - row), extent.cols},
+                  Written(out.At(area) + offset), in.At(area) + offset));
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Status Lower(const Lowering& l, const Op& op, const graph::Softmax&) {
+  return ForEachRowGroup(l, op, [&](Extent extent, Argument out, Argument x) {
+    return l.writer.Hvx(kernels::SoftmaxKernel{extent}, {out, x});
+  });
+}
+
+Status Lower(const Lowering& l, const Op& op, const Norm& norm) {
+  const Matrices row = {1, 1, l[op.output].shape.back()};
+  const Tiling tiling = {
+      .matrices = row, .block_cols = row.col_tiles(), .tile_bytes = kernels::kVectorBytes};
+  const TileGrid gain =
+      op.Input(Norm::kGain) != graph::kNoTensor
+          ? *HK_TRY(l.store.Tiles(op.inputs[Norm::kGain], tiling))
+          : HK_TRY(PackConstant(l.writer, graph::Constant::Filled(row.cols, 1), tiling));
+  const TileGrid* shift = nullptr;
+  if (op.Input(Norm::kShift) != graph::kNoTensor)
+    shift = HK_TRY(l.store.Tiles(op.inputs[Norm::kShift], tiling));
+
+  return ForEachRowGroup(l, op, [&](Extent extent, Argument out, Argument x) {
+    const kernels::NormKernel kernel = {extent, norm.epsilon, norm.centred,
+                                        gain.tiling().tile_bytes,
+                                        shift ? shift->tiling().tile_bytes : 0};
+    return l.writer.Hvx(kernel, {out, x, gain.At(0, 0, 0), shift ? shift->At(0, 0, 0) : Number(0)});
+  });
+}
+
+}  // namespace hexkiln::compiler

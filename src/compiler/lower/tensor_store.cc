@@ -1,0 +1,173 @@
+#include "compiler/lower/tensor_store.h"
+
+#include <algorithm>
+
+namespace hexkiln::compiler {
+namespace {
+
+using graph::DataType;
+
+bool Satisfies(const Tiling& have, const Tiling& wanted) {
+  const Matrices& m = have.matrices;
+  const auto block_fits = [](int size, int asked, int total) {
+    return asked == 0 || std::min(size, total) == std::min(asked, total);
+  };
+  // Whatever is not asked for, a block must hold whole lines, as far as HMX can take them.
+  const Tiling full = WithBlocks(wanted);
+  const bool by_rows = wanted.order == Order::kByRows;
+  return m == wanted.matrices && have.order == wanted.order &&
+         have.tile_bytes == wanted.tile_bytes &&
+         block_fits(have.block_rows, by_rows ? wanted.block_rows : full.block_rows,
+                    m.row_tiles()) &&
+         block_fits(have.block_cols, by_rows ? full.block_cols : wanted.block_cols, m.col_tiles());
+}
+
+// Not transposed, for DMA to reach.
+bool IsUpright(const Matrices& m) { return m == Matrices{m.batch, m.rows, m.cols}; }
+
+// Its blocks are the transposes of the tiling's.
+Tiling Mirrored(const Tiling& tiling) {
+  return {tiling.matrices.Transposed(),
+          tiling.order == Order::kByRows ? Order::kByColumns : Order::kByRows, tiling.block_cols,
+          tiling.block_rows};
+}
+
+}  // namespace
+
+TensorStore::TensorStore(const graph::Function& function, TaskWriter& writer)
+    : function_(function), writer_(writer), forms_(function.tensors.size()) {}
+
+TensorStore::Forms& TensorStore::Define(TensorId id) {
+  forms_[id] = std::make_shared<Forms>();
+  forms_[id]->constant = function_.tensors[id].constant;
+  forms_[id]->origin = {Check::kNodeOverflow, writer_.node()};
+  return *forms_[id];
+}
+
+TensorStore::Forms& TensorStore::FormsOf(TensorId id) {
+  return forms_[id] ? *forms_[id] : Define(id);
+}
+
+const TileGrid& TensorStore::DefineTiles(TensorId id, TileGrid grid) {
+  return Define(id).grids.emplace_back(std::move(grid));
+}
+
+const TileGrid& TensorStore::DefineTiles(TensorId id, const Tiling& tiling) {
+  return DefineTiles(id, NewGrid(writer_, tiling));
+}
+
+Dense TensorStore::NewDense(TensorId id, DataType type) {
+  const uint32_t bytes = function_.tensors[id].size() * graph::ElementBytes(type);
+  return {{writer_.NewBuffer({bytes, false})}, type};
+}
+
+Dense TensorStore::DefineDense(TensorId id, DataType type) {
+  return Define(id).dense.emplace(NewDense(id, type));
+}
+
+void TensorStore::DefineInput(TensorId id, int32_t index, const Dense& place) {
+  Forms& forms = Define(id);
+  forms.dense = place;
+  forms.origin = {Check::kInputOverflow, index};
+}
+
+void TensorStore::DefineAlias(TensorId id, TensorId same) {
+  FormsOf(same);
+  forms_[id] = forms_[same];
+}
+
+Status TensorStore::DefineMask(TensorId id, TensorId of) {
+  const Forms& source = FormsOf(of);
+  Forms& forms = Define(id);
+  forms.constant = source.constant;
+  if (!source.constant) forms.dense = HK_TRY(AsDense(of));
+  forms.origin = source.origin;
+  forms.is_mask = true;
+  return {};
+}
+
+const TileGrid* TensorStore::FirstTiles(TensorId id) const {
+  const Forms* forms = forms_[id].get();
+  return forms && !forms->constant && !forms->grids.empty() ? &forms->grids.front() : nullptr;
+}
+
+Matrices TensorStore::Rows(TensorId id) const {
+  const Matrices natural = NaturalMatrices(function_.tensors[id].shape);
+  const TileGrid* existing = FirstTiles(id);
+  if (existing == nullptr) return natural;
+  const Matrices& have = existing->matrices();
+  const Matrices upright = have.transposed ? have.Transposed() : have;
+  return upright.cols == natural.cols ? upright : natural;
+}
+
+Result<const TileGrid*> TensorStore::Tiles(TensorId id, Tiling wanted) {
+  Forms& forms = FormsOf(id);
+  if (!forms.constant || wanted.matrices.rows > 1) wanted.tile_bytes = kTileBytes;
+  for (const TileGrid& grid : forms.grids) {
+    if (Satisfies(grid.tiling(), wanted)) return &grid;
+  }
+  TileGrid grid = HK_TRY(MakeTiles(id, WithBlocks(wanted)));
+  return &forms.grids.emplace_back(std::move(grid));
+}
+
+Result<TileGrid> TensorStore::MakeTiles(TensorId id, const Tiling& wanted) {
+  const Forms& forms = FormsOf(id);
+  if (forms.constant) return PackConstant(writer_, *forms.constant, wanted, forms.is_mask);
+
+  TileGrid grid = NewGrid(writer_, wanted);
+  for (const bool transposes : {false, true}) {
+    for (const TileGrid& source : forms.grids) {
+      if (source.matrices() != (transposes ? wanted.matrices.Transposed() : wanted.matrices))
+        continue;
+      HK_TRY(Retile(writer_, source, grid, transposes));
+      return grid;
+    }
+  }
+
+  const Dense dense = HK_TRY(AsDense(id));
+  const bool upright = IsUpright(wanted.matrices);
+  const TileGrid packed = upright ? grid : NewGrid(writer_, Mirrored(wanted));
+  HK_TRY(Pack(writer_, dense, packed, forms.is_mask, forms.origin));
+  if (!upright) HK_TRY(Retile(writer_, packed, grid, true));
+  return grid;
+}
+
+Result<Dense> TensorStore::AsDense(TensorId id, std::optional<DataType> type) {
+  Forms& forms = FormsOf(id);
+  if (forms.constant && !forms.dense) {
+    const graph::Constant constant = *forms.constant;
+    const std::string key = constant.identity < 0 ? "" : fmt::format("dense {}", constant.identity);
+    const uint32_t bytes = constant.bytes->size();
+    const Address home =
+        HK_TRY(writer_.PlaceConstant(key, bytes, [constant](std::span<uint8_t> to) {
+          std::ranges::copy(*constant.bytes, to.begin());
+        }));
+    forms.dense = {{writer_.NewBuffer({bytes, false, home})}, constant.type};
+  }
+  if (forms.dense && forms.dense->type == type.value_or(forms.dense->type)) return *forms.dense;
+
+  const Dense dense = NewDense(id, type.value_or(DataType::kFloat16));
+  HK_TRY(CopyTo(id, dense));
+  if (!forms.dense) forms.dense = dense;
+  return dense;
+}
+
+Status TensorStore::CopyTo(TensorId id, const Dense& target) {
+  const Forms& forms = FormsOf(id);
+  const graph::Tensor& tensor = function_.tensors[id];
+  if (forms.constant) HK_TRY(AsDense(id));
+  if (forms.dense && forms.dense->type == target.type) {
+    writer_.Transfer(
+        MakeTransfer(target.at, forms.dense->at, tensor.size() * graph::ElementBytes(target.type)),
+        Timing::kWhenReady);
+    return {};
+  }
+
+  // Tiles also serve to convert between the float types.
+  const TileGrid* grid = FirstTiles(id);
+  if (grid == nullptr) grid = HK_TRY(Tiles(id, {NaturalMatrices(tensor.shape)}));
+  if (!IsUpright(grid->matrices())) grid = HK_TRY(Tiles(id, Mirrored(grid->tiling())));
+  return Unpack(writer_, *grid, target);
+}
+
+}  // namespace hexkiln::compiler

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "compiler/lower/conversions.h"
+#include "graph/function.h"
+
+namespace hexkiln::compiler {
+
+using graph::TensorId;
+
+// Knows the forms in which each tensor exists, and makes another when an op asks for it. So a
+// reshape costs nothing, and a transposition only where a consumer needs it.
+class TensorStore {
+ public:
+  TensorStore(const graph::Function& function, TaskWriter& writer);
+
+  // Grids stay valid as long as the store.
+  Result<const TileGrid*> Tiles(TensorId id, Tiling wanted);
+  Result<Dense> AsDense(TensorId id, std::optional<graph::DataType> type = {});
+  Status CopyTo(TensorId id, const Dense& target);
+
+  // The tiles that its producer wrote, if any: a consumer that can work on them should.
+  const TileGrid* FirstTiles(TensorId id) const;
+
+  // Its rows along the last axis, grouped into matrices as they are in those tiles.
+  Matrices Rows(TensorId id) const;
+
+  // For the current op's output.
+  const TileGrid& DefineTiles(TensorId id, TileGrid grid);
+  const TileGrid& DefineTiles(TensorId id, const Tiling& tiling);
+  Dense DefineDense(TensorId id, graph::DataType type);
+
+  void DefineInput(TensorId id, int32_t index, const Dense& place);
+  void DefineAlias(TensorId id, TensorId same);
+  Status DefineMask(TensorId id, TensorId of);
+
+ private:
+  struct Forms {
+    std::optional<graph::Constant> constant;
+    std::optional<Dense> dense;
+    std::deque<TileGrid> grids;
+    Check origin = {};
+    bool is_mask = false;
+  };
+
+  Forms& Define(TensorId id);
+  Forms& FormsOf(TensorId id);
+  Dense NewDense(TensorId id, graph::DataType type);
+  Result<TileGrid> MakeTiles(TensorId id, const Tiling& wanted);
+
+  const graph::Function& function_;
+  TaskWriter& writer_;
+  std::vector<std::shared_ptr<Forms>> forms_;
+};
+
+}  // namespace hexkiln::compiler

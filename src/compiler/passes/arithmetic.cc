@@ -1,0 +1,91 @@
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "compiler/passes/passes.h"
+
+namespace hexkiln::compiler {
+namespace {
+
+using graph::Norm;
+using enum MapOp;
+
+// x, if `id` is x `step` c, for a c that is `value` as closely as fp16 can say.
+TensorId WithConstant(const Rewriter& r, TensorId id, MapOp step, float value) {
+  const auto found = r.WithScalar(r.Producer(id), step);
+  return found && std::abs(found->second / value - 1) < 1e-3f ? found->first : kNoTensor;
+}
+
+// x, if `id` is its mean over the last axis.
+TensorId RowMeanOf(const Rewriter& r, TensorId id) {
+  const Op* op = r.Made<graph::Mean>(id);
+  return op && op->As<graph::Mean>()->first == r[id].rank() - 1 ? op->inputs[0] : kNoTensor;
+}
+
+// d / sqrt(mean(d * d) + epsilon), where d is x or x - mean(x).
+void RecognizeNormalisation(Rewriter& r, Op& op) {
+  const TensorId d = op.inputs[0];
+  const Op* root = r.Step(op.inputs[1], kSqrt);
+  const auto sum = root ? r.WithScalar(r.Producer(root->inputs[0]), kAdd) : std::nullopt;
+  const Op* square = sum ? r.Step(RowMeanOf(r, sum->first), kMul) : nullptr;
+  if (square == nullptr || square->inputs != std::vector{d, d}) return;
+  const Op* centre = r.Step(d, kSub);
+  const bool centred = centre && RowMeanOf(r, centre->inputs[1]) == centre->inputs[0];
+  Become(op, Norm{sum->second, centred}, {centred ? centre->inputs[0] : d});
+}
+
+void AbsorbRow(Rewriter& r, Op& op, Norm::Input slot) {
+  for (const int side : {0, 1}) {
+    const Op* norm = r.Owned<Norm>(op.inputs[side]);
+    const Tensor& row = r[op.inputs[1 - side]];
+    const Shape& shape = r[op.output].shape;
+    if (norm == nullptr || std::ssize(norm->inputs) > slot || r[norm->output].shape != shape ||
+        row.rank() == 0 || row.size() != shape.back() || row.shape.back() != shape.back()) {
+      continue;
+    }
+    std::vector<TensorId> inputs = norm->inputs;
+    inputs.resize(slot, kNoTensor);
+    inputs.push_back(op.inputs[1 - side]);
+    return Become(op, norm->primitive, std::move(inputs));
+  }
+}
+
+}  // namespace
+
+void SimplifyArithmetic(Rewriter& r, Op& op) {
+  if (!IsStep(&op, kDiv) && !IsStep(&op, kPow)) return;
+  const TensorId x = op.inputs[0];
+  const std::optional<float> c = r.Scalar(op.inputs[1]);
+  if (!c || r[x].shape != r[op.output].shape) return;
+  if (IsStep(&op, kPow) && *c == 2) Become(op, OneStep(kMul, {0, 1}), {x, x});
+  if (IsStep(&op, kDiv) && std::isnormal(1 / *c)) {
+    Become(op, OneStep(kMul, {0, 1}), {x, r.InsertConstant({}, 1 / *c)});
+  }
+}
+
+// The product of x, 1 + erf(x / sqrt 2) and 0.5, in any order.
+void RecognizeGelu(Rewriter& r, Op& op) {
+  if (!IsStep(&op, kMul)) return;
+  for (const int side : {0, 1}) {
+    const Op* inner = r.Step(op.inputs[side], kMul);
+    if (inner == nullptr) continue;
+    std::array factors = {op.inputs[1 - side], inner->inputs[0], inner->inputs[1]};
+    std::ranges::sort(factors);
+    do {
+      const auto [x, phi, half] = factors;
+      const Op* erf = r.Step(WithConstant(r, phi, kAdd, 1), kErf);
+      if (erf && r.Scalar(half) == 0.5f && r[x].shape == r[op.output].shape &&
+          WithConstant(r, erf->inputs[0], kMul, 1 / std::numbers::sqrt2_v<float>) == x) {
+        return Become(op, OneStep(kGelu, {0}), {x});
+      }
+    } while (std::ranges::next_permutation(factors).found);
+  }
+}
+
+void RecognizeNorm(Rewriter& r, Op& op) {
+  if (IsStep(&op, kDiv)) RecognizeNormalisation(r, op);
+  if (IsStep(&op, kMul)) AbsorbRow(r, op, Norm::kGain);
+  if (IsStep(&op, kAdd)) AbsorbRow(r, op, Norm::kShift);
+}
+
+}  // namespace hexkiln::compiler

@@ -1,0 +1,52 @@
+// The rules that turn a function's primitives into fewer and cheaper ones.
+#pragma once
+
+#include <string_view>
+
+#include "compiler/passes/rewriter.h"
+
+namespace hexkiln::compiler {
+
+// views.cc
+void ComposeViews(Rewriter& r, Op& op);     // a view of a view is one view, or a reshape
+void DelayBroadcasts(Rewriter& r, Op& op);  // element-wise work comes first, on fewer elements
+
+// arithmetic.cc
+void SimplifyArithmetic(Rewriter& r, Op& op);  // x / c and x ^ 2 become products
+void RecognizeGelu(Rewriter& r, Op& op);
+void RecognizeNorm(Rewriter& r, Op& op);  // also takes in the gain and the shift
+
+// products.cc
+void AbsorbScales(Rewriter& r, Op& op);     // scalar factors go into a MatMul's alpha
+void AbsorbEpilogues(Rewriter& r, Op& op);  // and biases, residuals and Relu into the MatMul
+void MeanAsProduct(Rewriter& r, Op& op);
+
+// attention.cc
+void MarkMasks(Rewriter& r, Op& op);
+void RecognizeAttention(Rewriter& r, Op& op);
+
+// chains.cc
+void FormChains(Rewriter& r, Op& op);  // picks the Maps that run in tiles, and joins them
+
+struct Pass {
+  std::string_view name;
+  Rewriter::Rule rule;
+};
+
+// In the order in which they run.
+inline constexpr Pass kPasses[] = {
+    {"compose views", ComposeViews},
+    {"delay broadcasts", DelayBroadcasts},
+    {"simplify arithmetic", SimplifyArithmetic},
+    {"recognize gelu", RecognizeGelu},
+    {"recognize norms", RecognizeNorm},
+    {"means as products", MeanAsProduct},
+    {"absorb scales", AbsorbScales},
+    {"mark masks", MarkMasks},
+    {"recognize attention", RecognizeAttention},
+    {"compose views", ComposeViews},
+    {"absorb epilogues", AbsorbEpilogues},
+    {"form chains", FormChains},
+};
+
+}  // namespace hexkiln::compiler
