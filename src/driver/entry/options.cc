@@ -18,6 +18,12 @@ Status ParseCount(std::string_view text, int& count) {
   return BadInput("'{}' is not a whole number from 0 to {}", text, INT32_MAX);
 }
 
+Status ParseSwitch(std::string_view text, bool& on) {
+  on = text == "1";
+  if (on || text == "0") return {};
+  return BadInput("'{}' is neither 0 nor 1", text);
+}
+
 struct OptionRule {
   std::string_view key;
   Status (*parse)(std::string_view value, ModelOptions& options);
@@ -28,6 +34,15 @@ constexpr OptionRule kRules[] = {
      [](std::string_view value, ModelOptions& options) {
        options.device = value;
        return Status();
+     }},
+    {"emulator_options",
+     [](std::string_view value, ModelOptions& options) {
+       options.emulator_options = value;
+       return Status();
+     }},
+    {"print_passes",
+     [](std::string_view value, ModelOptions& options) {
+       return ParseSwitch(value, options.print_passes);
      }},
     {"vtcm_mb", [](std::string_view value,
                    ModelOptions& options) { return ParseCount(value, options.vtcm_mb); }},
