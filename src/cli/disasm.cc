@@ -6,8 +6,14 @@
 namespace hexkiln::cli {
 namespace {
 
-Json ToJson(uint32_t word, const std::string& text) {
-  return {{"word", fmt::format("{:#010x}", word)}, {"text", text}};
+// As JSON, a word takes several hundred bytes of memory.
+constexpr size_t kMaxJsonCodeBytes = 16 << 20;
+
+Json& AddWord(Report& report, uint32_t word, const std::string& text) {
+  Json& entry = report.json["words"].emplace_back();
+  entry["word"] = fmt::format("{:#010x}", word);
+  entry["text"] = text;
+  return entry;
 }
 
 class DisasmCommand : public Command {
@@ -30,7 +36,7 @@ class DisasmCommand : public Command {
     for (const std::string& digits : words_) {
       const uint32_t word = HK_TRY(isa::ParseWord(digits));
       const isa::Readings readings = isa::ReadAlone(word);
-      Json& entry = report.json["words"].emplace_back(ToJson(word, readings.text));
+      Json& entry = AddWord(report, word, readings.text);
       report.text += fmt::format("{:08x}  {}", word, readings.text);
       if (!readings.alternative.empty()) {
         entry["alternative"] = readings.alternative;
@@ -44,6 +50,12 @@ class DisasmCommand : public Command {
   Status ListFile(Report& report) const {
     const std::vector<uint8_t> file = HK_TRY(ReadFile(file_, isa::kMaxElfBytes));
     const std::vector<isa::Code> all = HK_TRY(Within(file_, isa::ReadCode(file)));
+    size_t code_bytes = 0;
+    for (const isa::Code& code : all) code_bytes += 4 * code.words.size();
+    if (wants_json && code_bytes > kMaxJsonCodeBytes) {
+      return BadInput("{}: more than {} MiB of code; list it without --json", file_,
+                      kMaxJsonCodeBytes >> 20);
+    }
     if (all.empty()) Note(file_ + " holds no code");
     for (const isa::Code& code : all) {
       report.text += fmt::format("{}[{}]\n", report.text.empty() ? "" : "\n", Printable(code.name));
@@ -52,7 +64,7 @@ class DisasmCommand : public Command {
           report.text += isa::Format(line);
           return;
         }
-        Json& entry = report.json["words"].emplace_back(ToJson(line.word, line.text));
+        Json& entry = AddWord(report, line.word, line.text);
         entry["address"] = line.address;
         entry["ends_packet"] = !line.packet_end.empty();
         if (!line.symbol.empty()) entry["symbol"] = line.symbol;

@@ -13,7 +13,7 @@ namespace hexkiln::isa {
 
 // Several times the largest DSP libraries.
 inline constexpr uint64_t kMaxElfBytes = uint64_t{1} << 30;
-inline constexpr uint64_t kMaxCodeBytes = uint64_t{128} << 20;
+inline constexpr uint64_t kMaxCodeBytes = uint64_t{64} << 20;
 inline constexpr size_t kMaxNameBytes = 1024;  // longer names are cut
 
 // An executable section, or an executable segment where the file has no sections.
