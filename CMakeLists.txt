@@ -10,7 +10,7 @@ include(cmake/SharedLibrary.cmake)
 
 # A layer may use only those before it; tools/check_layers.py holds the exact rules.
 set(HEXKILN_LAYERS base target fastrpc idl isa protocol skel emulator jit kernels graph compiler
-                   driver runtime ep host doctor cli)
+                   driver benchmark runtime ep host doctor cli)
 file(GLOB present CONFIGURE_DEPENDS src/*/CMakeLists.txt tests/*/CMakeLists.txt bench/CMakeLists.txt)
 foreach(layer IN LISTS HEXKILN_LAYERS)
   if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)

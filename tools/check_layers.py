@@ -9,7 +9,7 @@ SOURCE = Path(__file__).resolve().parent.parent / "src"
 # A layer may use those before it, unless a table below narrows that.
 LAYERS = (
     "base", "target", "fastrpc", "idl", "isa", "protocol", "skel", "emulator", "jit", "kernels",
-    "graph", "compiler", "driver", "runtime", "ep", "host", "doctor", "cli",
+    "graph", "compiler", "driver", "benchmark", "runtime", "ep", "host", "doctor", "cli",
 )  # fmt: skip
 
 MAY_USE_ONLY = {

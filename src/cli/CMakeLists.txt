@@ -11,6 +11,7 @@ target_compile_options(hexkiln_cli_pch PRIVATE -O0)
 target_link_libraries(hexkiln_cli PRIVATE
   hexkiln_base
   hexkiln_idl
+  hexkiln_benchmark
   hexkiln_fastrpc
   hexkiln_host
   hexkiln_listing

@@ -1,0 +1,1 @@
+hexkiln_library(benchmark USES hexkiln_driver)
