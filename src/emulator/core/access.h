@@ -38,7 +38,7 @@ void ForEachLine(Access& access, uint32_t address, uint32_t bytes, Visit visit) 
   }
 }
 
-inline void Memory::NoteRead(const Access& access, Line& line, uint32_t address) const {
+[[gnu::always_inline]] inline void Memory::NoteRead(const Access& access, Line& line, uint32_t address) const {
   if (access.RacesWith(line.write)) [[unlikely]] {
     Conflict(access.Copy(), line.write, address, true, false);
   }
@@ -59,7 +59,7 @@ inline void Memory::NoteRead(const Access& access, Line& line, uint32_t address)
   line.write = access.stamp;
 }
 
-inline Cycle Memory::CachedRead(const Access& access, Line& line, uint32_t address) {
+[[gnu::always_inline]] inline Cycle Memory::CachedRead(const Access& access, Line& line, uint32_t address) {
   if ((line.state & kFresh) == 0) [[unlikely]] {
     CheckNotStale(access.Copy(), line, address);
     MarkCached(line, address, kFresh);
@@ -69,6 +69,14 @@ inline Cycle Memory::CachedRead(const Access& access, Line& line, uint32_t addre
   }
   line.l2_fill = l2_fills_;
   return line.arrives;
+}
+
+[[gnu::always_inline]] inline Cycle Memory::CachedWrite(const Access& access, Line& line, uint32_t address) {
+  if (!InL2(line) || line.state != (kCached | kFresh | kDirty)) [[unlikely]] {
+    return DirtyLine(access.thread, access.stamp.complete, line, address);
+  }
+  line.l2_fill = l2_fills_;
+  return 0;
 }
 
 }  // namespace hexkiln::emulator

@@ -39,18 +39,15 @@ void Memory::FillL2(Line& line, Cycle start, bool in_stream) {
   line.arrives = std::max(filled, BookDdr(start, kLineBytes)) + clock.CyclesIn(latency_ns);
 }
 
-Cycle Memory::CachedWrite(const Access& access, Line& line, uint32_t address) {
-  const Cycle now = access.stamp.complete;
+// The line will have to be written back, and that is booked now.
+Cycle Memory::DirtyLine(Thread& thread, Cycle now, Line& line, uint32_t address) {
   const bool hit = InL2(line);
   line.l2_fill = hit ? l2_fills_ : ++l2_fills_;
-  if (hit && line.state == (kCached | kFresh | kDirty)) return now;
-
-  // The line will have to be written back, and that is booked now.
   MarkCached(line, address, kFresh | kDirty);
   const Cycle written = BookDdr(now, kLineBytes);
   if (hit) return written;
   // One miss drains while the thread goes on, and the next waits for it.
-  double& drained = access.thread.store_drained_;
+  double& drained = thread.store_drained_;
   const double start = std::max(drained, static_cast<double>(now));
   drained = start + kLineBytes * machine_.clock().CyclesPerByte(timing_.store_miss_gb_per_s);
   return std::max(written, static_cast<Cycle>(start));
@@ -63,7 +60,7 @@ void Memory::MarkCached(Line& line, uint32_t address, uint8_t state) {
   }
 }
 
-void Memory::CheckNotStale(const Access& access, const Line& line, uint32_t address) const {
+void Memory::CheckNotStale(Access access, const Line& line, uint32_t address) const {
   if ((line.state & (kCached | kFresh)) != kCached) return;
   const Page& page = PageAt(address);
   const uint32_t index = address % kPageBytes / kLineBytes;

@@ -43,7 +43,7 @@ uint8_t* Memory::Check(const Access& access, uint32_t address, uint64_t bytes,
   return host;
 }
 
-void Memory::Refuse(const Access& access, uint32_t address, uint64_t bytes,
+void Memory::Refuse(Access access, uint32_t address, uint64_t bytes,
                     Permission needed) const {
   const auto stop = [&](std::string_view rule, std::string_view why) {
     return machine_.Describe(
@@ -65,7 +65,7 @@ void Memory::Hazard(const Access& access, std::string_view rule, std::string det
   machine_.Hazard(access.thread, access.stamp.pc, rule, std::move(details));
 }
 
-void Memory::Conflict(const Access& access, const Stamp& earlier, uint32_t address, bool reading,
+void Memory::Conflict(Access access, const Stamp& earlier, uint32_t address, bool reading,
                       bool earlier_reading) const {
   Thread& thread = access.thread;
   const Port port = PortOf(access.stamp.agent);
@@ -89,7 +89,7 @@ void Memory::Conflict(const Access& access, const Stamp& earlier, uint32_t addre
                                       ? "a flag, a lock or a barrier"
                                       : "syncht on that thread, then a flag if this is another";
   const uint32_t first =
-      address - address % kLineBytes + std::max(earlier.first, access.stamp.first);
+      address - address % kLineBytes + std::max<uint32_t>(earlier.first, access.stamp.first);
   Hazard(
       access, rule,
       fmt::format("{}this thread {} {} at cycle {}, but nothing orders that after the {} by {}'{}' "
@@ -97,7 +97,7 @@ void Memory::Conflict(const Access& access, const Stamp& earlier, uint32_t addre
                   PortName(access.stamp.agent), reading ? "reads" : "writes", Describe(first),
                   access.stamp.complete, earlier_reading ? "read" : "write",
                   PortName(earlier.agent), machine_.slots_[ThreadOf(earlier.agent)]->name(),
-                  earlier.pc, machine_.code_->SymbolAt(earlier.pc), earlier.complete, remedy));
+                  static_cast<uint32_t>(earlier.pc), machine_.code_->SymbolAt(earlier.pc), earlier.complete, remedy));
 }
 
 WordStore Memory::LastStore(uint32_t address) const {

@@ -49,9 +49,12 @@ class Memory : public AddressSpace {
   friend class Machine;
   friend class Thread;
 
+  // What is rare takes its Access by value: a reference would keep the common path from holding it
+  // in registers.
+
   // The bytes, or a fault in the name of `access`.
   uint8_t* Check(const Access& access, uint32_t address, uint64_t bytes, Permission needed) const;
-  [[noreturn]] void Refuse(const Access& access, uint32_t address, uint64_t bytes,
+  [[noreturn]] void Refuse(Access access, uint32_t address, uint64_t bytes,
                            Permission needed) const;
   void Hazard(const Access& access, std::string_view rule, std::string details) const;
   std::string Describe(uint32_t address) const;
@@ -59,7 +62,7 @@ class Memory : public AddressSpace {
   // Races.
   void NoteRead(const Access& access, Line& line, uint32_t address) const;
   void NoteWrite(const Access& access, Line& line, uint32_t address) const;
-  void Conflict(const Access& access, const Stamp& earlier, uint32_t address, bool reading,
+  void Conflict(Access access, const Stamp& earlier, uint32_t address, bool reading,
                 bool earlier_reading) const;
   WordStore LastStore(uint32_t address) const;
 
@@ -69,10 +72,11 @@ class Memory : public AddressSpace {
   }
   Cycle CachedRead(const Access& access, Line& line, uint32_t address);
   Cycle CachedWrite(const Access& access, Line& line, uint32_t address);
+  Cycle DirtyLine(Thread& thread, Cycle now, Line& line, uint32_t address);
   void FillL2(Line& line, Cycle start, bool in_stream);
   bool FollowsCachedLine(uint32_t address) const;
   void MarkCached(Line& line, uint32_t address, uint8_t state);
-  void CheckNotStale(const Access& access, const Line& line, uint32_t address) const;
+  void CheckNotStale(Access access, const Line& line, uint32_t address) const;
   void MaintainLine(Thread& thread, Maintenance what, Line& line, uint32_t address) const;
 
   Machine& machine_;

@@ -15,11 +15,12 @@ inline constexpr uint32_t kLineBytes = 128;
 // One access to the bytes [first, last] of a line.
 struct Stamp {
   Cycle complete = 0;
-  uint32_t pc = 0;
-  uint8_t agent = 0;
-  uint8_t first = 0;
-  uint8_t last = 0;
-  bool may_signal = false;  // a scalar access to DDR, which may be a flag's or a counter's
+  // Bit fields, so that a stamp is put together in two registers.
+  uint64_t pc : 32 = 0;
+  uint64_t agent : 8 = 0;
+  uint64_t first : 8 = 0;
+  uint64_t last : 8 = 0;
+  uint64_t may_signal : 8 = 0;  // a scalar access to DDR, which may be a flag's or a counter's
 };
 
 enum LineState : uint8_t {

@@ -160,6 +160,7 @@ class Thread {
 
   Access AccessOf(Port port, uint32_t address, uint32_t bytes, bool is_scalar);
   void Observe(WordStore store);
+  void Follow(WordStore store);
   void Learn(const View& view, int agent, Cycle cycle);
   void ShareWith(View& view) const;
 

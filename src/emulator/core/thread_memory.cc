@@ -45,9 +45,12 @@ inline Access Thread::AccessOf(Port port, uint32_t address, uint32_t bytes, bool
 
 // Seeing a store puts this thread after it, in order and in time.
 inline void Thread::Observe(WordStore store) {
-  if (store.agent == AgentOf(index_, Port::kScalar) || store.cycle <= view_.complete[store.agent]) {
-    return;
+  if (store.agent != AgentOf(index_, Port::kScalar) && store.cycle > view_.complete[store.agent]) [[unlikely]] {
+    Follow(store);
   }
+}
+
+[[gnu::noinline]] void Thread::Follow(WordStore store) {
   const Thread& source = *machine_.slots_[ThreadOf(store.agent)];
   const bool by_thread = PortOf(store.agent) == Port::kScalar;
   Learn(by_thread ? source.history_.At(store.cycle) : source.dma.view, store.agent, store.cycle);
