@@ -11,10 +11,6 @@ struct Access {
   Stamp stamp;
   bool is_scalar = false;
 
-  // For calls that are not inlined, so that the original can stay in registers. Building it in
-  // memory a byte at a time and then copying its stamp stalls the host.
-  Access Copy() const { return *this; }
-
   // Whether nothing says that this comes after `earlier`, which touched some of the same bytes.
   bool RacesWith(const Stamp& earlier) const {
     static_assert(AgentOf(0, Port::kScalar) == 0 && AgentOf(0, Port::kVectorStore) == 1);
@@ -38,9 +34,10 @@ void ForEachLine(Access& access, uint32_t address, uint32_t bytes, Visit visit) 
   }
 }
 
-[[gnu::always_inline]] inline void Memory::NoteRead(const Access& access, Line& line, uint32_t address) const {
+[[gnu::always_inline]] inline void Memory::NoteRead(const Access& access, Line& line,
+                                                    uint32_t address) const {
   if (access.RacesWith(line.write)) [[unlikely]] {
-    Conflict(access.Copy(), line.write, address, true, false);
+    Conflict(access, line.write, address, true, false);
   }
   if (line.reads[0].agent != access.stamp.agent) line.reads[1] = line.reads[0];
   line.reads[0] = access.stamp;
@@ -49,19 +46,20 @@ void ForEachLine(Access& access, uint32_t address, uint32_t bytes, Visit visit) 
 [[gnu::always_inline]] inline void Memory::NoteWrite(const Access& access, Line& line,
                                                      uint32_t address) const {
   if (access.RacesWith(line.write)) [[unlikely]] {
-    Conflict(access.Copy(), line.write, address, false, false);
+    Conflict(access, line.write, address, false, false);
   }
   for (const Stamp& read : line.reads) {
     if (access.RacesWith(read)) [[unlikely]] {
-      Conflict(access.Copy(), read, address, false, true);
+      Conflict(access, read, address, false, true);
     }
   }
   line.write = access.stamp;
 }
 
-[[gnu::always_inline]] inline Cycle Memory::CachedRead(const Access& access, Line& line, uint32_t address) {
+[[gnu::always_inline]] inline Cycle Memory::CachedRead(const Access& access, Line& line,
+                                                       uint32_t address) {
   if ((line.state & kFresh) == 0) [[unlikely]] {
-    CheckNotStale(access.Copy(), line, address);
+    CheckNotStale(access, line, address);
     MarkCached(line, address, kFresh);
   }
   if (!InL2(line)) [[unlikely]] {
@@ -71,7 +69,8 @@ void ForEachLine(Access& access, uint32_t address, uint32_t bytes, Visit visit) 
   return line.arrives;
 }
 
-[[gnu::always_inline]] inline Cycle Memory::CachedWrite(const Access& access, Line& line, uint32_t address) {
+[[gnu::always_inline]] inline Cycle Memory::CachedWrite(const Access& access, Line& line,
+                                                        uint32_t address) {
   if (!InL2(line) || line.state != (kCached | kFresh | kDirty)) [[unlikely]] {
     return DirtyLine(access.thread, access.stamp.complete, line, address);
   }

@@ -14,6 +14,8 @@ inline constexpr int kVtmpRegister = kRegisterCount;
 inline constexpr int kFirstTemporary = kRegisterCount + 1;  // words passed between actions
 inline constexpr int kMaxTemporaries = 16;
 
+constexpr bool IsVector(int number) { return number >= kFirstVector && number < kFirstTemporary; }
+
 struct Argument {
   std::array<int, 2> registers{};  // a pair's low half first
   int count = 0;                   // 0 for a constant
@@ -33,8 +35,7 @@ struct Argument {
 };
 
 struct Action {
-  Handler run = nullptr;
-  isa::Op op = isa::Op::A2_nop;  // the instruction that this is, or is a part of
+  Step step;  // its `op` is the instruction that this is, or is a part of
   std::vector<Argument> arguments;
   std::optional<Argument> condition;
   bool negated = false;

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "emulator/core/chain.h"
 #include "emulator/core/machine.h"
 #include "isa/decode.h"
 #include "isa/print.h"
@@ -17,7 +18,7 @@ void CodeCache::Refresh() {
   const Memory& memory = machine_.memory();
   if (std::exchange(version_, memory.code_version()) == memory.code_version()) return;
   recent_.fill(nullptr);
-  packets_.clear();
+  blocks_.clear();
   std::erase_if(symbols_, [&](const auto& symbol) { return memory.Find(symbol.first) == nullptr; });
 }
 
@@ -72,43 +73,64 @@ void CodeCache::RunService(Thread& thread, const Step& step) {
   machine.code_->services_[step[0].constant].run(thread);
 }
 
-DecodedPacket& CodeCache::Find(Thread& thread, uint32_t address) {
-  const auto found = packets_.find(address);
-  if (found != packets_.end()) return found->second;
-  return packets_.emplace(address, Decode(thread, address)).first->second;
+CodeBlock& CodeCache::Find(Thread& thread, uint32_t address) {
+  const auto found = blocks_.find(address);
+  if (found != blocks_.end()) return found->second;
+  return blocks_.emplace(address, Build(thread, address)).first->second;
 }
 
-DecodedPacket CodeCache::Decode(Thread& thread, uint32_t address) const {
+CodeBlock CodeCache::Build(Thread& thread, uint32_t address) const {
+  BlockBuilder builder(address, machine_.timing());
   if (IsService(address)) {
-    return {.address = address, .steps = {{&RunService, {{{0, (address - kFirstService) / 4}}}}}};
+    const Step step{.run = &RunUnit,
+                    .operands = {{{0, (address - kFirstService) / 4}}},
+                    .is_timed = true,
+                    .unit_handler = &RunService};
+    builder.Add({.steps = {step}, .stands_alone = true});
   }
-  // Until there is a packet to blame, the thread's pc is that of the branch.
+  while (!builder.closed()) {
+    const auto packet = Decode(builder.next_address());
+    if (packet) {
+      builder.Add(*packet);
+    } else if (!builder.empty()) {
+      break;  // the fault waits until a thread gets there
+    } else {
+      // Where there is no packet to blame, the thread's pc stays that of the branch.
+      if (!WordsAt(address).empty()) thread.pc = address;
+      thread.Fault(packet.error().rule, packet.error().details);
+    }
+  }
+  return std::move(builder).Finish();
+}
+
+tl::expected<DecodedPacket, CodeCache::Refusal> CodeCache::Decode(uint32_t address) const {
+  const auto refuse = [](std::string_view rule, std::string details) {
+    return tl::unexpected(Refusal{rule, std::move(details)});
+  };
   if (address % 4 != 0) {
-    thread.Fault("misaligned",
-                 fmt::format("jumping to 0x{:08x}, which is no multiple of 4", address));
+    return refuse("misaligned",
+                  fmt::format("jumping to 0x{:08x}, which is no multiple of 4", address));
   }
   const std::vector<uint32_t> words = WordsAt(address);
   if (words.empty()) {
     const Mapping* mapping = machine_.memory().Find(address);
-    thread.Fault("not-code", fmt::format("executing 0x{:08x}, {}", address,
-                                         mapping != nullptr ? "which is data in " + mapping->name
-                                                            : "where nothing is mapped"));
+    return refuse("not-code", fmt::format("executing 0x{:08x}, {}", address,
+                                          mapping != nullptr ? "which is data in " + mapping->name
+                                                             : "where nothing is mapped"));
   }
-
-  thread.pc = address;
   const Result<isa::Packet> packet = isa::Decode(words);
-  if (!packet) thread.Fault("illegal-packet", packet.error().message);
+  if (!packet) return refuse("illegal-packet", packet.error().message);
   const target::Soc& soc = machine_.soc();
   for (const isa::Instruction& instruction : packet->instructions()) {
     const isa::OpInfo& info = isa::Info(instruction.op);
     if (const auto needed = static_cast<target::Arch>(info.first_arch); needed > soc.arch) {
-      thread.Fault("wrong-generation",
-                   fmt::format("{} needs {}, and the {} is {}", info.name, target::ArchName(needed),
-                               soc.part, target::ArchName(soc.arch)));
+      return refuse("wrong-generation",
+                    fmt::format("{} needs {}, and the {} is {}", info.name,
+                                target::ArchName(needed), soc.part, target::ArchName(soc.arch)));
     }
   }
   Result<DecodedPacket> decoded = BindPacket(*packet, address, machine_.timing());
-  if (!decoded) thread.Fault("unimplemented", decoded.error().message);
+  if (!decoded) return refuse("unimplemented", decoded.error().message);
   return *std::move(decoded);
 }
 

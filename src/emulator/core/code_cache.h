@@ -1,4 +1,4 @@
-// What is at each address of code: a packet, decoded once, or a service; and its name.
+// What is at each address of code: a block, decoded once, or a service; and its name.
 #pragma once
 
 #include <array>
@@ -8,7 +8,7 @@
 #include <unordered_map>
 
 #include "emulator/core/address_space.h"
-#include "emulator/core/decoded_packet.h"
+#include "emulator/core/block.h"
 #include "emulator/core/thread.h"
 
 namespace hexkiln::emulator {
@@ -22,8 +22,8 @@ class CodeCache {
   explicit CodeCache(Machine& machine);
 
   // Faults if the thread may not execute what is there.
-  DecodedPacket& At(Thread& thread, uint32_t address) {
-    DecodedPacket*& recent = recent_[address / 4 % recent_.size()];
+  CodeBlock& At(Thread& thread, uint32_t address) {
+    CodeBlock*& recent = recent_[address / 4 % recent_.size()];
     if (recent == nullptr || recent->address != address) [[unlikely]] {
       recent = &Find(thread, address);
     }
@@ -49,16 +49,22 @@ class CodeCache {
     uint32_t bytes;
     std::string name;
   };
+  // Why a packet cannot run.
+  struct Refusal {
+    std::string_view rule;
+    std::string details;
+  };
 
-  DecodedPacket& Find(Thread& thread, uint32_t address);
-  DecodedPacket Decode(Thread& thread, uint32_t address) const;
+  CodeBlock& Find(Thread& thread, uint32_t address);
+  CodeBlock Build(Thread& thread, uint32_t address) const;
+  tl::expected<DecodedPacket, Refusal> Decode(uint32_t address) const;
   std::vector<uint32_t> WordsAt(uint32_t address) const;
   static void RunService(Thread& thread, const Step& step);
 
   Machine& machine_;
   uint64_t version_ = 0;
-  std::array<DecodedPacket*, 1 << 14> recent_{};
-  std::unordered_map<uint32_t, DecodedPacket> packets_;
+  std::array<CodeBlock*, 1 << 12> recent_{};
+  std::unordered_map<uint32_t, CodeBlock> blocks_;
   std::deque<Service> services_;
   std::map<uint32_t, Symbol> symbols_;
 };

@@ -1,7 +1,8 @@
-// A packet as the run loop wants it.
+// A packet as steps, and what the cycle model needs to know of it.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "base/result.h"
@@ -10,28 +11,32 @@
 
 namespace hexkiln::emulator {
 
-struct DecodedPacket {
-  struct Latency {
-    uint16_t result;  // a register, numbered as in registers.h
-    uint16_t cycles;
-  };
+struct Branch {
+  bool to_register = false;  // other than to return
+  uint8_t taken_score = 3;   // a two-bit predictor
 
-  uint32_t address = 0;
-  uint32_t next_address = 0;
-  bool uses_hvx = false;
-  bool may_branch = false;
-  bool jumps_to_register = false;      // other than to return
-  uint8_t taken_score = 3;             // a two-bit branch predictor
-  DecodedPacket* successor = nullptr;  // what ran after it last time
-  std::vector<Step> steps;
-  std::vector<uint8_t> sources;  // the registers that it waits for
-  std::vector<Latency> results;
-
-  int BranchCycles(bool taken, const CoreTiming& timing) {
-    const bool foreseen = taken == (taken_score >= 2) && !(taken && jumps_to_register);
+  int Cycles(bool taken, const CoreTiming& timing) {
+    const bool foreseen = taken == (taken_score >= 2) && !(taken && to_register);
     taken_score += taken ? taken_score < 3 : -(taken_score > 0);
     return !foreseen ? timing.mispredict_cycles : taken ? timing.branch_cycles : 0;
   }
+};
+
+struct DecodedPacket {
+  struct Latency {
+    int result;  // a register, numbered as in registers.h
+    int cycles;
+  };
+
+  uint32_t bytes = 0;
+  std::vector<Step> steps;
+  std::vector<int> sources;  // the registers that it waits for
+  std::vector<Latency> results;
+  int stall_cycles = 0;
+  std::optional<Branch> branch;
+  bool ends_loop = false;
+  bool uses_hvx = false;
+  bool stands_alone = false;  // it deals with other units or threads, which must be up to date
 };
 
 // Fails, naming the instruction, if one has no handler.

@@ -43,8 +43,7 @@ uint8_t* Memory::Check(const Access& access, uint32_t address, uint64_t bytes,
   return host;
 }
 
-void Memory::Refuse(Access access, uint32_t address, uint64_t bytes,
-                    Permission needed) const {
+void Memory::Refuse(Access access, uint32_t address, uint64_t bytes, Permission needed) const {
   const auto stop = [&](std::string_view rule, std::string_view why) {
     return machine_.Describe(
         access.thread, access.stamp.pc, rule,
@@ -90,14 +89,14 @@ void Memory::Conflict(Access access, const Stamp& earlier, uint32_t address, boo
                                       : "syncht on that thread, then a flag if this is another";
   const uint32_t first =
       address - address % kLineBytes + std::max<uint32_t>(earlier.first, access.stamp.first);
-  Hazard(
-      access, rule,
-      fmt::format("{}this thread {} {} at cycle {}, but nothing orders that after the {} by {}'{}' "
-                  "at 0x{:08x} <{}>, complete at cycle {}: wait for {}",
-                  PortName(access.stamp.agent), reading ? "reads" : "writes", Describe(first),
-                  access.stamp.complete, earlier_reading ? "read" : "write",
-                  PortName(earlier.agent), machine_.slots_[ThreadOf(earlier.agent)]->name(),
-                  static_cast<uint32_t>(earlier.pc), machine_.code_->SymbolAt(earlier.pc), earlier.complete, remedy));
+  Hazard(access, rule,
+         fmt::format(
+             "{}this thread {} {} at cycle {}, but nothing orders that after the {} by {}'{}' "
+             "at 0x{:08x} <{}>, complete at cycle {}: wait for {}",
+             PortName(access.stamp.agent), reading ? "reads" : "writes", Describe(first),
+             access.stamp.complete, earlier_reading ? "read" : "write", PortName(earlier.agent),
+             machine_.slots_[ThreadOf(earlier.agent)]->name(), static_cast<uint32_t>(earlier.pc),
+             machine_.code_->SymbolAt(earlier.pc), earlier.complete, remedy));
 }
 
 WordStore Memory::LastStore(uint32_t address) const {

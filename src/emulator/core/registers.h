@@ -30,6 +30,9 @@ inline constexpr int kFirstPredicate = 64;
 inline constexpr int kFirstVector = 68;
 inline constexpr int kFirstVectorPredicate = 100;
 inline constexpr int kRegisterCount = 104;
+// Every HVX packet waits for this and sets it, which spaces such packets out.
+inline constexpr int kHvxIssue = kRegisterCount;
+inline constexpr int kTimedRegisters = kRegisterCount + 1;
 
 struct Registers : ScalarRegisters {
   std::array<uint32_t, 128> spare_words;  // hold values within a packet

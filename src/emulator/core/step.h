@@ -30,8 +30,14 @@ struct Step {
   // conditional form has the handler of the plain one. The Qv of `if (Qv)` stays.
   std::array<Operand, isa::kMaxOperands> operands;
   isa::Op op;
+
+  // The rest is the core's own; see chain.h.
   uint16_t condition;  // the offset of Pu
+  bool is_timed;       // it needs the thread's `now` and `pc` to be right
+  uint16_t cycles;     // since the timed step before it
+  uint32_t pc;
   Handler if_taken;
+  Handler unit_handler;
 
   const Operand& operator[](int index) const { return operands[index]; }
 };

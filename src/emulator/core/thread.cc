@@ -27,40 +27,43 @@ Thread::Thread(Machine& machine, int index, std::string name, Stack stack)
 }
 
 void Thread::Run(CodeCache& code) {
-  const CoreTiming& core = machine_.timing().core;
-  const Cycle hvx_issue_cycles = machine_.timing().hvx.issue_cycles;
-  for (DecodedPacket* current = &code.At(*this, next_pc);;) {
-    DecodedPacket& packet = *current;
-    pc = packet.address;
-    next_pc = packet.next_address;
+  const CoreTiming& timing = machine_.timing().core;
+  CodeBlock* block = &code.At(*this, next_pc);
+  do {
+    if (block->hvx_packets != 0 && !has_hvx_ && !machine_.TakeHvx(*this)) [[unlikely]] {
+      pc = block->first_hvx_address;
+      Fault("hvx-context",
+            fmt::format("other threads hold all {} HVX contexts", timing.hvx_contexts));
+    }
+    packets += block->packets;
+    next_pc = fall_through = block->next_address;
+    const Step& first_step = block->steps.front();
+    first_step.run(*this, first_step);
 
-    Cycle issue = now + 1;
+    const Cycle end = now + block->last_cycles;
+    if (block->hvx_packets != 0) {
+      hvx_packets += block->hvx_packets;
+      last_hvx = end - block->cycles_after_hvx;
+    }
+    if (block->stands_alone && end >= turn_ends_) {  // the thread may have ended, or its code gone
+      now = end;
+      return;
+    }
 
-#pragma nounroll
-    for (const uint8_t source : packet.sources) issue = std::max(issue, ready_[source]);
-    if (packet.uses_hvx) {
-      if (!has_hvx_ && !machine_.TakeHvx(*this)) [[unlikely]] {
-        Fault("hvx-context",
-              fmt::format("other threads hold all {} HVX contexts", core.hvx_contexts));
+    auto& [first, second] = block->links;
+    CodeBlock::Link* link = &first;
+    if (first.address != next_pc) {
+      link = &second;
+      if (second.address != next_pc) [[unlikely]] {
+        if (first.block == nullptr) link = &first;
+        *link = block->LinkTo(code.At(*this, next_pc));
       }
-      last_hvx = issue = std::max(issue, last_hvx + hvx_issue_cycles);
-      ++hvx_packets;
     }
-    now = issue;
-    ++packets;
-
-    for (const Step& step : packet.steps) step.run(*this, step);
-
-    for (const auto [result, cycles] : packet.results) ready_[result] = now + cycles;
-    if (packet.may_branch) now += packet.BranchCycles(std::exchange(branched, false), core);
-
-    if (now >= turn_ends_) return;
-    // Guessing lets the host start on the next packet before it has the address.
-    if (packet.successor == nullptr || packet.successor->address != next_pc) {
-      packet.successor = &code.At(*this, next_pc);
-    }
-    current = packet.successor;
-  }
+    const int lost =
+        block->branch ? block->branch->Cycles(std::exchange(branched, false), timing) : 0;
+    now = end + std::max(lost, link->stall_cycles);
+    block = link->block;
+  } while (now < turn_ends_);
 }
 
 void Thread::Fault(std::string_view rule, std::string details) const {

@@ -21,6 +21,7 @@ class CodeCache;
 class Machine;
 class Memory;
 struct Access;
+struct CodeBlock;
 
 struct Stack {
   uint32_t base = 0;  // the lowest address
@@ -124,7 +125,7 @@ class Thread {
 
   uint32_t next_pc;
   bool branched = false;      // in this packet, whose first taken branch wins
-  uint32_t fall_through = 0;  // what next_pc was before that branch
+  uint32_t fall_through = 0;  // the address after this packet, if it has a branch
 
   void Fence();  // publishes vector stores with the next scalar store
   void Pause(uint32_t cycles);
@@ -176,8 +177,7 @@ class Thread {
   bool has_hvx_ = false;
   bool locked_hvx_ = false;
 
-  std::array<Cycle, kRegisterCount> ready_{};  // when each register's latest result can be used
-  double prefetch_done_ = 0;                   // cycles, like the next
+  double prefetch_done_ = 0;  // cycles, like the next
   double store_drained_ = 0;
 
   View view_;

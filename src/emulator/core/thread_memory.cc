@@ -45,7 +45,8 @@ inline Access Thread::AccessOf(Port port, uint32_t address, uint32_t bytes, bool
 
 // Seeing a store puts this thread after it, in order and in time.
 inline void Thread::Observe(WordStore store) {
-  if (store.agent != AgentOf(index_, Port::kScalar) && store.cycle > view_.complete[store.agent]) [[unlikely]] {
+  if (store.agent != AgentOf(index_, Port::kScalar) && store.cycle > view_.complete[store.agent])
+      [[unlikely]] {
     Follow(store);
   }
 }
@@ -65,7 +66,7 @@ uint64_t Thread::Load(uint32_t address, uint32_t bytes) {
     if (bytes == 8) Observe((*stores)[address % kPageBytes / 4 + 1]);
   }
   Access access = AccessOf(Port::kScalar, address, bytes, true);
-  if ((page.permissions & kRead) == 0) memory_.Refuse(access.Copy(), address, bytes, kRead);
+  if ((page.permissions & kRead) == 0) memory_.Refuse(access, address, bytes, kRead);
   access.stamp.may_signal = page.kind != MemoryKind::kVtcm;
   Line& line = page.shadow.LineAt(address);
   memory_.NoteRead(access, line, address);
@@ -89,7 +90,7 @@ void Thread::Store(uint32_t address, uint32_t bytes, uint64_t value) {
   if ((address & (bytes - 1)) != 0) Misaligned(*this, address, bytes);
   Page& page = memory_.PageAt(address);
   Access access = AccessOf(Port::kScalar, address, bytes, true);
-  if ((page.permissions & kWrite) == 0) memory_.Refuse(access.Copy(), address, bytes, kWrite);
+  if ((page.permissions & kWrite) == 0) memory_.Refuse(access, address, bytes, kWrite);
   access.stamp.may_signal = page.kind != MemoryKind::kVtcm;
   Line& line = page.shadow.LineAt(address);
   memory_.NoteWrite(access, line, address);
@@ -97,7 +98,7 @@ void Thread::Store(uint32_t address, uint32_t bytes, uint64_t value) {
   if (page.kind == MemoryKind::kVtcm) {
     now += memory_.timing_.scalar_vtcm_store_cycles;
   } else {
-    StallUntil(memory_.CachedWrite(access.Copy(), line, address));
+    StallUntil(memory_.CachedWrite(access, line, address));
     if (std::exchange(view_changed_, false)) history_.Add(now, view_);
     WordStore* stores = &page.shadow.StoreAt(address);
     stores[0] = stores[bytes / 8] = {now, access.stamp.agent};
@@ -126,7 +127,7 @@ bool Thread::StoreConditional(uint32_t address, uint32_t bytes, uint64_t value) 
 const uint8_t* Thread::LoadLanes(uint32_t address, uint32_t bytes) {
   Page& page = memory_.PageAt(address);
   const Access access = AccessOf(Port::kScalar, address, bytes, false);
-  if ((page.permissions & kRead) == 0) memory_.Refuse(access.Copy(), address, bytes, kRead);
+  if ((page.permissions & kRead) == 0) memory_.Refuse(access, address, bytes, kRead);
   Line& line = page.shadow.LineAt(address);
   memory_.NoteRead(access, line, address);
   if (page.kind != MemoryKind::kVtcm) {
@@ -143,12 +144,11 @@ const Vector& Thread::LoadVector(uint32_t address) {
 Vector& Thread::StoreVector(uint32_t address, uint32_t first, uint32_t last) {
   Page& page = memory_.PageAt(address);
   const Access access = AccessOf(Port::kVectorStore, first, last - first + 1, false);
-  if ((page.permissions & kWrite) == 0)
-    memory_.Refuse(access.Copy(), address, kVectorBytes, kWrite);
+  if ((page.permissions & kWrite) == 0) memory_.Refuse(access, address, kVectorBytes, kWrite);
   Line& line = page.shadow.LineAt(address);
   memory_.NoteWrite(access, line, address);
   if (page.kind != MemoryKind::kVtcm) {
-    StallUntil(memory_.CachedWrite(access.Copy(), line, address));
+    StallUntil(memory_.CachedWrite(access, line, address));
     line.l1_fill = 0;
   }
   return *reinterpret_cast<Vector*>(page.host + address % kPageBytes);

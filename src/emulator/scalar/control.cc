@@ -16,7 +16,7 @@ constexpr int kLoopConfigShift = 8;
 constexpr u32 kLoopConfigMask = 3 << kLoopConfigShift;
 
 void Jump(Thread& t, u32 target) {
-  if (!std::exchange(t.branched, true)) t.fall_through = std::exchange(t.next_pc, target);
+  if (!std::exchange(t.branched, true)) t.next_pc = target;
 }
 
 void SetLoopConfig(Thread& t, u32 rounds) {
@@ -32,6 +32,7 @@ constexpr auto kPipelinedLoop = [](Thread& t, u32& sa, u32& lc, u32& p3, u32 sta
   SetLoopConfig(t, kRounds);
 };
 
+// Always the last of its block, so it calls no next step.
 template <bool kLoop0, bool kLoop1>
 void EndLoop(Thread& t, const Step&) {
   auto& c = t.registers.c;

@@ -256,8 +256,12 @@ bool ScalarLowering::Emit(std::string_view shape, std::vector<Argument> argument
     arguments.resize(scalar::Mode::kOperand);
     arguments.push_back(Argument::Constant(semantics->suffixes));
   }
-  actions_.push_back({semantics->run, instruction_->op, std::move(arguments), condition_, negated_,
-                      is_preparation});
+  actions_.push_back(
+      {{.run = semantics->run, .op = instruction_->op, .is_timed = semantics->is_timed},
+       std::move(arguments),
+       condition_,
+       negated_,
+       is_preparation});
   return true;
 }
 

@@ -18,7 +18,7 @@
 #include <span>
 #include <utility>
 
-#include "emulator/core/thread.h"
+#include "emulator/core/chain.h"
 
 namespace hexkiln::emulator::scalar {
 
@@ -34,6 +34,7 @@ using u64 = uint64_t;
 struct Row {
   const char* syntax;
   Handler run;
+  bool is_timed;
 };
 
 std::span<const Row> ArithmeticRows();
@@ -142,8 +143,10 @@ template <class T>
 
 // Result is void, bool for a predicate, or the type of the destination.
 template <class Result, class F, class... Parameters, size_t... kIndex>
-constexpr Handler HandlerOf(std::index_sequence<kIndex...>) {
-  return []([[maybe_unused]] Thread& thread, [[maybe_unused]] const Step& step) {
+constexpr Row RowOf(const char* syntax, std::index_sequence<kIndex...>) {
+  constexpr bool kTimed = (std::same_as<Parameters, Thread&> || ...);
+  const Handler run = [](Thread& thread, const Step& step) {
+    if constexpr (kTimed) CatchUp(thread, step);
     [[maybe_unused]] constexpr auto kOperands = [] {
       int next = std::is_void_v<Result> ? 0 : 1;
       return std::array<int, sizeof...(kIndex)>{(kTakesOperand<Parameters> ? next++ : 0)...};
@@ -158,19 +161,21 @@ constexpr Handler HandlerOf(std::index_sequence<kIndex...>) {
         thread.At<Result>(step[0]) = static_cast<Result>(result);
       }
     }
+    RunNext(thread, step);
   };
+  return {syntax, run, kTimed};
 }
 
 template <class Result, class F, class R, class... Parameters>
-constexpr Handler HandlerOf(R (F::*)(Parameters...) const) {
-  return HandlerOf<Result, F, Parameters...>(std::index_sequence_for<Parameters...>());
+constexpr Row RowOf(const char* syntax, R (F::*)(Parameters...) const) {
+  return RowOf<Result, F, Parameters...>(syntax, std::index_sequence_for<Parameters...>());
 }
 
 }  // namespace detail
 
 template <class Result, class F>
 constexpr Row Set(const char* syntax, F) {
-  return {syntax, detail::HandlerOf<Result>(&F::operator())};
+  return detail::RowOf<Result>(syntax, &F::operator());
 }
 
 // Sets a predicate to all ones or all zeros.

@@ -98,7 +98,8 @@ Table MakeTable() {
   std::vector<Token> unused;
   for (const auto rows :
        {ArithmeticRows(), BitRows(), MultiplyRows(), FloatRows(), ControlRows()}) {
-    for (const Row& row : rows) AddForms(table, ShapeOf(row.syntax, unused), {row.run, 0});
+    for (const Row& row : rows)
+      AddForms(table, ShapeOf(row.syntax, unused), {row.run, row.is_timed, 0});
   }
   return table;
 }

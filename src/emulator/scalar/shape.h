@@ -27,6 +27,7 @@ std::string ShapeOf(std::string_view syntax, std::vector<Token>& tokens);
 
 struct Semantics {
   Handler run;
+  bool is_timed;
   uint32_t suffixes;  // for Mode
 };
 

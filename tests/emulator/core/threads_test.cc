@@ -133,7 +133,7 @@ TEST(Threads, NeedAHardwareThread) {
 // DDR and r1 to VTCM.
 double CyclesPerRound(std::string_view body, int others = 0, std::string_view before = "",
                       const Timing& timing = {}) {
-  constexpr uint32_t kRounds = 2000;
+  constexpr uint32_t kRounds = 4000;
   Rig rig({}, "SM8550", timing);
   const uint32_t code =
       rig.Load(fmt::format("r16 = upcyclelo\n{}\nloop0(1f,r2)\n1: {}:endloop0\n"
