@@ -17,6 +17,8 @@ from onnx import TensorProto, helper
 BUILD = "v2.46.0.260424121129"
 OLD_BUILD = "v2.37.1.250807093845"
 FIRMWARE = "CDSP.HT.2.5.c4-00004-KODIAK-1"
+SKEL = "libQnnHtpV73Skel.so"
+STUB = "libQnnHtpV73Stub.so"
 SYSTEM = "usr/lib/aarch64-linux-gnu"
 INTERPRETER = "/lib/ld-linux-aarch64.so.1"
 

@@ -5,8 +5,18 @@ from pathlib import Path
 
 import pytest
 from deployments import (
-    BUILD, Toolchain, context, context_model, external_model, float_model, hexkiln, hexkiln_json, qdq_model, run, write,
-)  # fmt: skip
+    BUILD,
+    Toolchain,
+    context,
+    context_model,
+    external_model,
+    float_model,
+    hexkiln,
+    hexkiln_json,
+    qdq_model,
+    run,
+    write,
+)
 
 SHARED = Path(os.environ.get("HEXKILN_SHARED_DIR", Path(__file__).parents[3] / "shared"))
 
@@ -76,6 +86,11 @@ def test_contexts(tmp_path: Path) -> None:
         "2.46.0",
         "v75",
     )
+
+
+def test_context_whose_parts_overlap(tmp_path: Path) -> None:
+    overlapping = context()[:24] + bytes(8) + context()[32:]
+    assert "overlaps" in hexkiln("inspect", write(tmp_path / "c.bin", overlapping)).stderr
 
 
 def test_dlc_with_json_metadata(tmp_path: Path) -> None:

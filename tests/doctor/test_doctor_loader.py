@@ -160,7 +160,8 @@ def test_running_process(tmp_path: Path, tools: Toolchain) -> None:
 
 def test_nothing_is_executed(tmp_path: Path) -> None:
     marker = tmp_path / "ran"
-    source = f'int creat(const char*, int);\n__attribute__((constructor)) void f(void) {{ creat("{marker}", 0600); }}'
+    source = f"""int creat(const char*, int);
+        __attribute__((constructor)) void Run(void) {{ creat("{marker}", 0600); }}"""
     library = tmp_path / "app/libQnnHtp.so"
     library.parent.mkdir()
     run("clang", "-shared", "-fPIC", "-xc", "-", "-o", library, stdin=source)

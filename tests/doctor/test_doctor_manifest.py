@@ -58,8 +58,12 @@ def test_names_each_difference(board: Board) -> None:
         for problem in manifest(board, "verify", status=1)["problems"]
     }
     assert problems == {
-        ("models/net.bin", "changed"), ("lib/libQnnSystem.so", "missing"), ("deep/manifest.json", "extra"), ("bin/app", "changed"), ("lib/link", "changed"),
-    }  # fmt: skip
+        ("models/net.bin", "changed"),
+        ("lib/libQnnSystem.so", "missing"),
+        ("deep/manifest.json", "extra"),
+        ("bin/app", "changed"),
+        ("lib/link", "changed"),
+    }
 
 
 def test_changed_target(board: Board) -> None:

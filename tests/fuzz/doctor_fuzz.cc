@@ -14,6 +14,18 @@ namespace {
 
 using namespace std::string_literals;
 
+constexpr const char* kUnit = R"([Service]
+Environment="A=%i 1" \
+  B='\''
+UnsetEnvironment=B=' A
+User=1
+Group=2
+EnvironmentFile=-/e/*
+WorkingDirectory=~
+DeviceAllow=x
+ExecStart=-env C=${A} app
+)";
+
 template <class T>
 std::string Bytes(T value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
@@ -100,8 +112,7 @@ std::vector<std::string> hexkiln::test::FuzzSeeds() {
       Model(),
       "glibc-ld.so.cache1.1" + Bytes(1) + std::string(28, '\0') + Bytes(77) + Bytes(72) +
           std::string(12, '\0') + "/lib/libx.so",
-      "[Service]\nEnvironment=\"A=%i 1\" \\\n B='\\''\nUnsetEnvironment=B=' A\nUser=1\nGroup=2\n"
-      "EnvironmentFile=-/e/*\nWorkingDirectory=~\nDeviceAllow=x\nExecStart=-env C=${A} app\n",
+      kUnit,
       FormatManifest({.target = {{"soc", "SM8550"}},
                       .stages = {{"load", "ok"}},
                       .references = {{"m", {{"x", "a"}}, {{"y", "b"}}}},

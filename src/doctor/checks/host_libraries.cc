@@ -70,21 +70,26 @@ class HostCheck {
     const bool has_native_backend =
         std::ranges::any_of(exam_.Shipped(Role::kBackend), [&](auto& f) { return IsUsable(f); });
     std::set<std::string_view> native;
+    bool has_native_program = false;
     for (const Located& file : exam_.shipped) {
-      if (IsUsable(file)) native.insert(file.name());
+      if (!IsUsable(file)) continue;
+      native.insert(file.name());
+      has_native_program |= file.file->elf->is_program;
     }
     for (const Located& file : exam_.shipped) {
       const std::optional<Elf>& elf = file.file->elf;
       const Role role = file.file->role;
       const bool is_host_role = role != Role::kNone && role != Role::kSkel;
-      const bool is_host_code = elf && (elf->is_library || elf->is_program) &&
-                                (is_host_role || !elf->machine.is_hexagon());
-      if (!(is_host_code || (file.file->pe && is_host_role)) || IsUsable(file)) continue;
+      // The SDK has a libQnnSystem.so for the DSP too.
+      const bool is_dsp_code =
+          elf && elf->machine.is_hexagon() && (!is_host_role || role == Role::kBackendPart);
+      const bool is_code = elf ? elf->is_library || elf->is_program : file.file->pe && is_host_role;
+      if (!is_code || is_dsp_code || IsUsable(file)) continue;
       if (native.contains(file.name()) || (has_native_backend && HoldsUnusedBackend(file.folder())))
         continue;
       // The stub that counts is judged where it is loaded.
-      const bool matters =
-          native.empty() || (is_host_role && role != Role::kStub) || (elf && elf->is_program);
+      const bool matters = native.empty() || (is_host_role && role != Role::kStub) ||
+                           (elf && elf->is_program && !has_native_program);
       ReportUnusable(exam_, file, ErrorIf(matters));
     }
   }
@@ -151,8 +156,7 @@ class HostCheck {
   // loses only to one that its environment puts first.
   Located Choose(std::string_view name, const Located& beside, bool from_system) {
     const Loader::Lookup lookup = process_.Find(name, program());
-    const Located sibling =
-        beside ? exam_.files.Locate(JoinPath(beside.folder(), name)) : Located();
+    Located sibling = beside ? exam_.files.Locate(JoinPath(beside.folder(), name)) : Located();
     if (IsUsable(sibling) && lookup.via != Loader::kViaMaps) return sibling;
     const std::vector<Located> copies = exam_.ShippedAs(name);
     const bool wanted =
@@ -211,7 +215,7 @@ class HostCheck {
     const bool wanted = Wants(family) && (!ships_backend ||
                                           (family == Stack::Family::kQnnHtp && exam_.qnn_provider));
     // QNN's provider looks beside itself first.
-    const Located backend = Choose(
+    Located backend = Choose(
         name, is_hexkiln ? Located() : exam_.qnn_provider,
         wanted || exam_.folder.empty() || (!ships_backend && family == Stack::Family::kQnnHtp));
     if (backend) return backend;

@@ -11,6 +11,8 @@
 
 namespace hexkiln::doctor {
 
+inline constexpr std::string_view kNul{"\0", 1};
+
 // The part of the range that lies inside `bytes`.
 inline std::string_view Slice(std::string_view bytes, uint64_t offset, uint64_t size = UINT64_MAX) {
   return offset <= bytes.size() ? bytes.substr(offset, size) : std::string_view();

@@ -123,6 +123,8 @@ Result<QnnContext> ReadLeadingContext(std::string_view bytes, uint64_t& end) {
     ReadMetadata(Slice(bytes, kSizedHeaderBytes, metadata_bytes), context);
     payload_offset = Load<uint64_t>(bytes, 24);
     payload_bytes = Load<uint64_t>(bytes, 32);
+    if (payload_offset < kSizedHeaderBytes + metadata_bytes)
+      return BadInput("the context's payload overlaps its metadata");
   } else if (bytes.starts_with(kPlainHeader)) {
     payload_bytes = ReadMetadata(Slice(bytes, kPlainHeader.size(), kMaxMetadataBytes), context);
     if (!context.build) return BadInput("the context's metadata is truncated or malformed");

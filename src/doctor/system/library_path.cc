@@ -53,7 +53,7 @@ Strings DefaultFolders(const Root& root, Files& files, const System& system) {
   // Each distribution builds its own list into the loader.
   Strings built_in = Fields(Search(files.Open(system.interpreter).bytes(),
                                    R"(((?:/(?:usr/)?lib[\w/-]{0,40}/\x00){2,16}))"),
-                            {"", 1});
+                            kNul);
   for (std::string& folder : built_in) folder.pop_back();
   if (!built_in.empty()) return built_in;
   const std::string triplet = Triplet(system.machine);

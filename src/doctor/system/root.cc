@@ -13,7 +13,7 @@ namespace fs = std::filesystem;
 
 constexpr int kMaxLinks = 40;  // as in Linux
 constexpr uint64_t kMaxTextBytes = 32 << 20;
-constexpr size_t kMaxGlobMatches = 65536;
+constexpr size_t kMaxGlobMatches = 8192;
 
 // Last first, so that the next to take is at the back.
 void PushComponents(std::string_view path, std::vector<std::string>& pending) {
@@ -103,7 +103,7 @@ Result<Entry> Root::Step(const std::string& path) const {
 }
 
 Result<Entry> Root::Resolve(std::string_view path, bool follow_last) const {
-  if (Contains(path, std::string_view("", 1))) return BadInput("a path holds a NUL byte");
+  if (Contains(path, kNul)) return BadInput("a path holds a NUL byte");
   std::vector<std::string> pending;
   PushComponents(path, pending);
   Result<Entry> current = Step("/");

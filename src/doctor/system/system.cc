@@ -141,8 +141,7 @@ void DetectSoc(const Root& root, System& system) {
   }
   for (const std::string tree : {"/sys/firmware/devicetree/base/", "/proc/device-tree/"}) {
     if (system.board.empty()) system.board = root.ReadText(tree + "model");
-    for (const std::string& name :
-         Fields(root.ReadBytes(tree + "compatible").value_or(""), {"", 1})) {
+    for (const std::string& name : Fields(root.ReadBytes(tree + "compatible").value_or(""), kNul)) {
       if (name.starts_with("qcom,"))
         consider(SocNamed(name.substr(5)), "the device tree has " + name);
     }

@@ -12,6 +12,7 @@ namespace {
 
 constexpr uint64_t kMaxUnitBytes = 1 << 20;
 constexpr size_t kMaxEnvironmentFiles = 256;
+constexpr size_t kMaxAssignments = 256;  // on a command line
 
 // Highest priority first.
 constexpr std::string_view kUnitFolders[] = {"/etc/systemd/system", "/run/systemd/system",
@@ -194,7 +195,8 @@ class Service {
     if (words.empty()) return;
     words[0].erase(0, words[0].find_first_not_of("@-:+!|"));
     size_t at = BaseName(words[0]) == "env" ? 1 : 0;
-    for (; at > 0 && at < words.size() && Contains(words[at], "="); ++at) {
+    for (; at > 0 && at < std::min(words.size(), kMaxAssignments) && Contains(words[at], "=");
+         ++at) {
       // Unlike the other settings, a command line does expand ${NAME}.
       const std::string name(Search(words[at], R"(\$\{(\w+)\})"));
       if (!name.empty()) {
