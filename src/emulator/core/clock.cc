@@ -6,12 +6,12 @@
 namespace hexkiln::emulator {
 
 Cycle Calendar::Book(Cycle start, double work_cycles) {
-  double not_before = static_cast<double>(start % kSlotCycles);  // within the slot
-  for (Cycle number = start / kSlotCycles;; ++number, not_before = 0) {
+  for (Cycle number = start / kSlotCycles;; ++number) {
     Slot& slot = slots_[number % slots_.size()];
     if (slot.number != number) slot = {number, 0};
-    const double begin = std::max(slot.booked, not_before);
-    const double taken = std::min(work_cycles, kSlotCycles - begin);
+    // Work begins at once in a slot with room: those who booked it first only had an earlier turn.
+    const double begin = number == start / kSlotCycles ? start % kSlotCycles : slot.booked;
+    const double taken = std::min(work_cycles, kSlotCycles - std::max(begin, slot.booked));
     slot.booked += taken;
     work_cycles -= taken;
     if (work_cycles <= 0)
