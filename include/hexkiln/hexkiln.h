@@ -39,8 +39,7 @@ HEXKILN_API HexkilnStatus HexkilnListPaths(HexkilnVisitPath visit, void* user);
 // Devices
 
 // Option lists end with a null key, and may themselves be null. An unknown key is an error.
-//   device   "npu", "emulator" or "emulator:SOC"; "npu" if left out
-//   vtcm_mb  how much VTCM to use; all of it if 0 or left out
+// `device` is "npu" (the default), "emulator" or "emulator:SOC"; docs/usage.md lists the others.
 typedef struct HexkilnOption {
   const char* key;
   const char* value;

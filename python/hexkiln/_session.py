@@ -30,6 +30,10 @@ def _ep_device(emulated: bool) -> ort.OrtEpDevice:
     raise RuntimeError("this machine has no Qualcomm NPU; device='emulator' needs none")
 
 
+def _text(value: str | int) -> str:
+    return str(int(value) if isinstance(value, bool) else value)
+
+
 class Session(ort.InferenceSession):  # type: ignore[misc]
     """An `onnxruntime.InferenceSession` that never moves to another provider after an error."""
 
@@ -71,7 +75,7 @@ def session(
     provider_options |= {"device": device, "report_id": report.id}
     options.add_provider_for_devices(
         [_ep_device(emulated=device.strip().lower() != "npu")],
-        {key: str(value) for key, value in provider_options.items()},
+        {key: _text(value) for key, value in provider_options.items()},
     )
     try:
         return Session(model, options, report)

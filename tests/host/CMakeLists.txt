@@ -1,0 +1,1 @@
+hexkiln_test(host USES hexkiln_host NEEDS hexkiln_ep hexkiln_driver_entry)
