@@ -29,6 +29,9 @@ typedef struct HexkilnDriver {
   void (*destroy_model)(HexkilnModel* model);
   HexkilnStatus (*run_model)(HexkilnModel* model, const HexkilnTensor* inputs, size_t input_count,
                              HexkilnAllocateOutput allocate, void* user, HexkilnRunStats* stats);
+  HexkilnStatus (*profile_model)(HexkilnModel* model, const HexkilnTensor* inputs,
+                                 size_t input_count, HexkilnAllocateOutput allocate, void* user,
+                                 HexkilnRunStats* stats, HexkilnVisitTask visit, void* visit_user);
 } HexkilnDriver;
 
 // The one symbol that a driver exports. Null if it does not speak that ABI.

@@ -119,6 +119,40 @@ HEXKILN_API HexkilnStatus HexkilnRunModel(HexkilnModel* model, const HexkilnTens
                                           size_t input_count, HexkilnAllocateOutput allocate,
                                           void* user, HexkilnRunStats* stats);
 
+// Profiles
+
+typedef enum HexkilnUnit {
+  HEXKILN_UNIT_DMA = 0,
+  HEXKILN_UNIT_HMX = 1,
+  HEXKILN_UNIT_HVX = 2,  // with the scalar work of its threads
+} HexkilnUnit;
+
+// A piece of work on one unit. Those of one unit and thread do not overlap.
+typedef struct HexkilnTask {
+  size_t struct_size;
+  HexkilnUnit unit;
+  int32_t thread;
+  int64_t node;           // its index in the graph; -1 for the copying of an output
+  const char* node_name;  // empty if there is none, as are the next three
+  const char* op;         // the node's operator
+  const char* step;       // what the compiler made of the node, and of any fused with it
+  const char* kernel;
+  double begin_us;  // since the run began on the DSP
+  double end_us;
+  double floor_us;     // the next two at the chip's peak rates; 0 if those are unknown
+  int64_t hmx_tiles;   // products of 32 x 32 x 32
+  int64_t ddr_bytes;   // that DMA reads or writes
+  int64_t vtcm_bytes;  // that hold live buffers at this point of the compiler's plan
+} HexkilnTask;
+
+typedef void (*HexkilnVisitTask)(void* user, const HexkilnTask* task);
+
+// HexkilnRunModel that then visits each task. Noting their times makes the run a little longer.
+HEXKILN_API HexkilnStatus HexkilnProfileModel(HexkilnModel* model, const HexkilnTensor* inputs,
+                                              size_t input_count, HexkilnAllocateOutput allocate,
+                                              void* user, HexkilnRunStats* stats,
+                                              HexkilnVisitTask visit, void* visit_user);
+
 #ifdef __cplusplus
 }
 #endif

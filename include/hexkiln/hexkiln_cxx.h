@@ -134,6 +134,22 @@ class Model {
     return stats;
   }
 
+  // `visit` is `void(const HexkilnTask&)`.
+  template <class Allocate, class Visit>
+  HexkilnRunStats Profile(std::span<const HexkilnTensor> inputs, Allocate&& allocate,
+                          Visit&& visit) const {
+    HexkilnRunStats stats{};
+    stats.struct_size = sizeof stats;
+    detail::Callback call{
+        [&](size_t index, const HexkilnTensor* output) { return allocate(index, *output); }};
+    detail::Callback each{[&](const HexkilnTask* task) { visit(*task); }};
+    call.Finish(HexkilnProfileModel(model_.get(), inputs.data(), inputs.size(),
+                                    decltype(call)::Call, &call, &stats, decltype(each)::Call,
+                                    &each));
+    each.Finish(HEXKILN_OK);
+    return stats;
+  }
+
  private:
   std::unique_ptr<HexkilnModel, decltype(&HexkilnDestroyModel)> model_{nullptr,
                                                                        HexkilnDestroyModel};

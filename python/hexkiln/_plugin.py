@@ -6,7 +6,7 @@ import functools
 import json
 import weakref
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 
 def get_ep_name() -> str:
@@ -48,6 +48,7 @@ class Report:
     timing: Literal["modelled", "measured"]
     cache: str
     refusals: tuple[Refusal, ...]
+    tasks: list[dict[str, Any]] = dataclasses.field(default_factory=list, repr=False, hash=False)
 
 
 @functools.cache

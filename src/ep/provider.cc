@@ -12,8 +12,12 @@ namespace {
 // One partition, ready to run.
 class Kernel : public OrtNodeComputeInfo {
  public:
-  Kernel(runtime::Model model, std::shared_ptr<Report> report)
-      : OrtNodeComputeInfo{}, model_(std::move(model)), report_(std::move(report)) {
+  Kernel(runtime::Model model, std::shared_ptr<Report> report, size_t partition, bool profiles)
+      : OrtNodeComputeInfo{},
+        model_(std::move(model)),
+        report_(std::move(report)),
+        partition_(partition),
+        profiles_(profiles) {
     ort_version_supported = ORT_API_VERSION;
     CreateState = [](OrtNodeComputeInfo*, OrtNodeComputeContext*, void** state) -> OrtStatus* {
       *state = nullptr;
@@ -36,13 +40,20 @@ class Kernel : public OrtNodeComputeInfo {
       inputs[i] = {info.GetElementType(), shapes[i].data(), shapes[i].size(),
                    HexkilnBytes{value.GetTensorRawData(), value.GetTensorSizeInBytes()}};
     }
-    report_->AddCall(model_.Run(inputs, [&](size_t index, const HexkilnTensor& output) {
+    const auto allocate = [&](size_t index, const HexkilnTensor& output) {
       return context.GetOutput(index, output.shape, output.rank).GetTensorMutableRawData();
-    }));
+    };
+    std::vector<Task> tasks;
+    const auto keep = [&](const HexkilnTask& task) { tasks.emplace_back(partition_, task); };
+    const HexkilnRunStats stats =
+        profiles_ ? model_.Profile(inputs, allocate, keep) : model_.Run(inputs, allocate);
+    report_->AddCall(stats, std::move(tasks));
   }
 
   runtime::Model model_;
   std::shared_ptr<Report> report_;
+  size_t partition_;
+  bool profiles_;
 };
 
 void Fuse(OrtEpGraphSupportInfo& claims, const std::vector<const OrtNode*>& nodes) {
@@ -105,12 +116,19 @@ void Provider::Configure(const char* device, const OrtSessionOptions& session) {
       Throw(Unsupported("this version writes no EPContext models"));
     }
   }
-  // The other options are the driver's.
+  if (const auto option = options_.extract("profiling_level")) {
+    const std::string level = ToLower(Trim(option.mapped()));
+    profiles_ = level == "detailed";
+    if (!profiles_ && level != "off") {
+      Throw(BadInput("option profiling_level: '{}' is neither off nor detailed", option.mapped()));
+    }
+  }
   if (const auto option = options_.extract("report_id")) {
     const std::shared_ptr<Report> report = Report::Find(option.mapped());
     if (!report) Throw(BadInput("option report_id: no report '{}' is open", option.mapped()));
     report_ = report;
   }
+  // The other options are the driver's.
   report_->Begin(runtime::SelectDevice(options_));
 }
 
@@ -181,9 +199,9 @@ void Provider::Prepare(const OrtGraph** graphs, const OrtNode** fused,
   std::vector<std::unique_ptr<Kernel>> kernels;
   for (size_t i = 0; i < out.size(); ++i) {
     const graph::Graph graph = Import(Ort::ConstGraph(graphs[i]), Ort::ConstNode(fused[i]));
-    kernels.push_back(
-        std::make_unique<Kernel>(runtime::Model(RuntimeGraph(graph).get(), options_), report_));
-    report_->AddPartition(graph.nodes.size());
+    runtime::Model model(RuntimeGraph(graph).get(), options_);
+    const size_t partition = report_->AddPartition(graph.nodes.size());
+    kernels.push_back(std::make_unique<Kernel>(std::move(model), report_, partition, profiles_));
   }
   for (size_t i = 0; i < out.size(); ++i) out[i] = kernels[i].release();
 }

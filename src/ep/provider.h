@@ -30,6 +30,7 @@ class Provider : public OrtEp {
   int ort_minor_version_;
   runtime::Options options_;
   bool cpu_fallback_ = true;
+  bool profiles_ = false;
   bool compiled_ = false;
   std::shared_ptr<Report> report_ = std::make_shared<Report>();
 

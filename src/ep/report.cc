@@ -20,7 +20,36 @@ OpenReports& Open() {
   return *reports;
 }
 
+nlohmann::ordered_json ToJson(const Task& task) {
+  const HexkilnTask& numbers = task.numbers;
+  const char* unit = numbers.unit == HEXKILN_UNIT_DMA   ? "DMA"
+                     : numbers.unit == HEXKILN_UNIT_HMX ? "HMX"
+                                                        : "HVX";
+  return {{"unit", unit},
+          {"thread", numbers.thread},
+          {"partition", task.partition},
+          {"node", numbers.node},
+          {"node_name", task.node_name},
+          {"op", task.op},
+          {"step", task.step},
+          {"kernel", task.kernel},
+          {"begin_us", numbers.begin_us},
+          {"end_us", numbers.end_us},
+          {"floor_us", numbers.floor_us},
+          {"hmx_tiles", numbers.hmx_tiles},
+          {"ddr_bytes", numbers.ddr_bytes},
+          {"vtcm_bytes", numbers.vtcm_bytes}};
+}
+
 }  // namespace
+
+Task::Task(size_t partition, const HexkilnTask& task)
+    : partition(partition),
+      node_name(task.node_name),
+      op(task.op),
+      step(task.step),
+      kernel(task.kernel),
+      numbers(task) {}
 
 std::shared_ptr<Report> Report::Find(const std::string& id) {
   const std::lock_guard lock(Open().mutex);
@@ -38,14 +67,20 @@ void Report::SetRefusals(const std::string& graph, std::vector<Refusal> refusals
   figures_.refusals[graph] = std::move(refusals);
 }
 
-void Report::AddPartition(size_t nodes) {
+size_t Report::AddPartition(size_t nodes) {
   const std::lock_guard lock(mutex_);
   figures_.nodes_npu += nodes;
-  ++figures_.partitions;
+  return figures_.partitions++;
 }
 
-void Report::AddCall(const HexkilnRunStats& stats) {
+void Report::AddCall(const HexkilnRunStats& stats, std::vector<Task> tasks) {
   const std::lock_guard lock(mutex_);
+  // Partitions follow each other on one axis of DSP time.
+  for (Task& task : tasks) {
+    task.numbers.begin_us += figures_.running.dsp_us;
+    task.numbers.end_us += figures_.running.dsp_us;
+    figures_.running.tasks.push_back(std::move(task));
+  }
   figures_.running.rpc_calls += stats.rpc_calls;
   figures_.running.dsp_us += stats.dsp_us;
   figures_.running.total_us += stats.total_us;
@@ -66,16 +101,17 @@ std::string Report::Json() const {
       refusals.push_back({{"node", refusal.node}, {"op", refusal.op}, {"reason", refusal.reason}});
     }
   }
-  const Json report{{"device", figures_.device},
-                    {"nodes_npu", figures_.nodes_npu},
-                    {"nodes_cpu", refusals.size()},
-                    {"partitions", figures_.partitions},
-                    {"rpc_calls", figures_.latest.rpc_calls},
-                    {"dsp_us", figures_.latest.dsp_us},
-                    {"total_us", figures_.latest.total_us},
-                    {"timing", figures_.modelled ? "modelled" : "measured"},
-                    {"cache", "none"},
-                    {"refusals", refusals}};
+  Json report{{"device", figures_.device},
+              {"nodes_npu", figures_.nodes_npu},
+              {"nodes_cpu", refusals.size()},
+              {"partitions", figures_.partitions},
+              {"rpc_calls", figures_.latest.rpc_calls},
+              {"dsp_us", figures_.latest.dsp_us},
+              {"total_us", figures_.latest.total_us},
+              {"timing", figures_.modelled ? "modelled" : "measured"},
+              {"cache", "none"},
+              {"refusals", refusals}};
+  for (const Task& task : figures_.latest.tasks) report["tasks"].push_back(ToJson(task));
   return report.dump(-1, ' ', true, Json::error_handler_t::replace);
 }
 

@@ -18,6 +18,18 @@ struct Refusal {
   std::string reason;
 };
 
+// A HexkilnTask that owns its texts.
+struct Task {
+  Task(size_t partition, const HexkilnTask& task);
+
+  size_t partition;
+  std::string node_name;
+  std::string op;
+  std::string step;
+  std::string kernel;
+  HexkilnTask numbers;  // its pointers are stale
+};
+
 // Safe to use from several threads.
 class Report {
  public:
@@ -29,10 +41,12 @@ class Report {
 
   // ONNX Runtime asks about a graph again after it has expanded functions; the last answer counts.
   void SetRefusals(const std::string& graph, std::vector<Refusal> refusals);
-  void AddPartition(size_t nodes);
+
+  // Gives its index.
+  size_t AddPartition(size_t nodes);
 
   // Where runs overlap, a partition's call counts towards whichever ends next.
-  void AddCall(const HexkilnRunStats& stats);
+  void AddCall(const HexkilnRunStats& stats, std::vector<Task> tasks);
   void EndRun();
 
   std::string Json() const;
@@ -42,6 +56,7 @@ class Report {
     int64_t rpc_calls = 0;
     double dsp_us = 0;
     double total_us = 0;
+    std::vector<Task> tasks;
   };
 
   struct Figures {

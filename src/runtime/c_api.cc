@@ -40,9 +40,25 @@ Status Check(const HexkilnGraph* graph) {
   return {};
 }
 
+Status CheckRun(const HexkilnModel* model, const HexkilnTensor* inputs, size_t input_count,
+                HexkilnAllocateOutput allocate, const HexkilnRunStats* stats) {
+  HK_TRY(Require({{"model", model != nullptr},
+                  {"inputs", Given({inputs, input_count})},
+                  {"allocate", allocate != nullptr}}));
+  for (const HexkilnTensor& input : std::span(inputs, input_count)) {
+    HK_TRY(Require({{"inputs[].shape", Given({input.shape, input.rank})},
+                    {"inputs[].bytes.data", Given(input.bytes)}}));
+  }
+  if (stats != nullptr && stats->struct_size < sizeof stats->struct_size) {
+    return BadInput("set `stats->struct_size` to the size of the struct");
+  }
+  return {};
+}
+
 template <class Function, class... Args>
 Status CallDriver(Function HexkilnDriver::* function, Args... args) {
   const HexkilnDriver& driver = HK_TRY(LoadDriver())->functions;
+  if (driver.*function == nullptr) return Unsupported("the driver is too old for this call");
   const HexkilnStatus status = (driver.*function)(args...);
   if (status == HEXKILN_OK) return {};
   return Failure({KindOf(status), driver.last_error()});
@@ -115,17 +131,20 @@ void HexkilnDestroyModel(HexkilnModel* model) {
 HexkilnStatus HexkilnRunModel(HexkilnModel* model, const HexkilnTensor* inputs, size_t input_count,
                               HexkilnAllocateOutput allocate, void* user, HexkilnRunStats* stats) {
   return GuardC([&]() -> Status {
-    HK_TRY(Require({{"model", model != nullptr},
-                    {"inputs", Given({inputs, input_count})},
-                    {"allocate", allocate != nullptr}}));
-    for (const HexkilnTensor& input : std::span(inputs, input_count)) {
-      HK_TRY(Require({{"inputs[].shape", Given({input.shape, input.rank})},
-                      {"inputs[].bytes.data", Given(input.bytes)}}));
-    }
-    if (stats != nullptr && stats->struct_size < sizeof stats->struct_size) {
-      return BadInput("set `stats->struct_size` to the size of the struct");
-    }
+    HK_TRY(CheckRun(model, inputs, input_count, allocate, stats));
     return CallDriver(&HexkilnDriver::run_model, model, inputs, input_count, allocate, user, stats);
+  });
+}
+
+HexkilnStatus HexkilnProfileModel(HexkilnModel* model, const HexkilnTensor* inputs,
+                                  size_t input_count, HexkilnAllocateOutput allocate, void* user,
+                                  HexkilnRunStats* stats, HexkilnVisitTask visit,
+                                  void* visit_user) {
+  return GuardC([&]() -> Status {
+    HK_TRY(CheckRun(model, inputs, input_count, allocate, stats));
+    HK_TRY(Require({{"visit", visit != nullptr}}));
+    return CallDriver(&HexkilnDriver::profile_model, model, inputs, input_count, allocate, user,
+                      stats, visit, visit_user);
   });
 }
 

@@ -5,6 +5,7 @@
 #include "base/c_boundary.h"
 #include "base/version.h"
 #include "driver/entry/options.h"
+#include "driver/entry/tasks.h"
 #include "fastrpc/paths.h"
 #include "graph/serialize.h"
 #include "hexkiln/driver.h"
@@ -13,6 +14,7 @@ struct HexkilnModel {
   std::unique_ptr<hexkiln::driver::Model> model;
   std::vector<hexkiln::graph::Value> inputs;
   std::vector<hexkiln::graph::DataType> output_types;
+  const hexkiln::target::Soc* soc;  // null if unknown
 };
 
 namespace hexkiln::driver {
@@ -49,7 +51,7 @@ Result<graph::TensorView> View(const HexkilnTensor& tensor, const graph::Value& 
 }
 
 Result<RunStats> Run(const HexkilnModel& model, std::span<const HexkilnTensor> inputs,
-                     HexkilnAllocateOutput allocate, void* user) {
+                     HexkilnAllocateOutput allocate, void* user, Trace* trace) {
   if (inputs.size() != model.inputs.size()) {
     return BadInput("the model takes {} inputs, not {}", model.inputs.size(), inputs.size());
   }
@@ -60,7 +62,8 @@ Result<RunStats> Run(const HexkilnModel& model, std::span<const HexkilnTensor> i
         HK_TRY(Within("input '" + declared.name + "'", View(inputs[views.size()], declared))));
   }
   return model.model->Run(
-      views, [&](size_t index, const graph::Shape& shape) -> Result<std::span<uint8_t>> {
+      views,
+      [&](size_t index, const graph::Shape& shape) -> Result<std::span<uint8_t>> {
         const graph::DataType type = model.output_types.at(index);
         const size_t size = HK_TRY(graph::TensorBytes(type, shape));
         const HexkilnTensor output{
@@ -68,7 +71,8 @@ Result<RunStats> Run(const HexkilnModel& model, std::span<const HexkilnTensor> i
         auto* data = static_cast<uint8_t*>(allocate(user, index, &output));
         if (data == nullptr && size > 0) return Failed("no memory was given for output {}", index);
         return std::span(data, size);
-      });
+      },
+      trace);
 }
 
 HexkilnStatus ListPaths(HexkilnVisitPath visit, void* user) {
@@ -113,6 +117,7 @@ HexkilnStatus CreateModel(const HexkilnGraph* stored, const HexkilnOption* optio
     const graph::Graph graph = HK_TRY(Read(*stored));
     auto model = std::make_unique<HexkilnModel>();
     model->model = HK_TRY(Model::Create(graph, selection.options));
+    model->soc = selection.device.soc;
     for (const graph::ValueId id : graph.inputs) model->inputs.push_back(graph.values[id]);
     for (const graph::ValueId id : graph.outputs) {
       model->output_types.push_back(graph.values[id].type);
@@ -122,16 +127,30 @@ HexkilnStatus CreateModel(const HexkilnGraph* stored, const HexkilnOption* optio
   });
 }
 
-HexkilnStatus RunModel(HexkilnModel* model, const HexkilnTensor* inputs, size_t input_count,
-                       HexkilnAllocateOutput allocate, void* user, HexkilnRunStats* stats) {
+// With no `visit`, a plain run.
+HexkilnStatus ProfileModel(HexkilnModel* model, const HexkilnTensor* inputs, size_t input_count,
+                           HexkilnAllocateOutput allocate, void* user, HexkilnRunStats* stats,
+                           HexkilnVisitTask visit, void* visit_user) {
   return GuardC([&]() -> Status {
-    const RunStats run = HK_TRY(Run(*model, {inputs, input_count}, allocate, user));
+    Trace trace;
+    const RunStats run = HK_TRY(
+        Run(*model, {inputs, input_count}, allocate, user, visit != nullptr ? &trace : nullptr));
+    if (visit != nullptr) {
+      for (const HexkilnTask& task : DescribeTasks(trace, model->model->graph(), model->soc)) {
+        visit(visit_user, &task);
+      }
+    }
     if (stats == nullptr) return {};
     const HexkilnRunStats all{stats->struct_size, run.dsp_us, run.total_us, run.rpc_calls,
                               run.modelled};
     std::memcpy(stats, &all, std::min(stats->struct_size, sizeof all));
     return {};
   });
+}
+
+HexkilnStatus RunModel(HexkilnModel* model, const HexkilnTensor* inputs, size_t input_count,
+                       HexkilnAllocateOutput allocate, void* user, HexkilnRunStats* stats) {
+  return ProfileModel(model, inputs, input_count, allocate, user, stats, nullptr, nullptr);
 }
 
 constexpr HexkilnDriver kDriver{
@@ -145,6 +164,7 @@ constexpr HexkilnDriver kDriver{
     .create_model = CreateModel,
     .destroy_model = [](HexkilnModel* model) { delete model; },
     .run_model = RunModel,
+    .profile_model = ProfileModel,
 };
 
 }  // namespace

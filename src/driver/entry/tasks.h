@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "driver/model.h"
+#include "hexkiln/hexkiln.h"
+
+namespace hexkiln::driver {
+
+// A trace as hexkiln.h describes it. The texts are borrowed from `trace` and `graph`. `soc` may be
+// null.
+std::vector<HexkilnTask> DescribeTasks(const Trace& trace, const graph::Graph& graph,
+                                       const target::Soc* soc);
+
+}  // namespace hexkiln::driver

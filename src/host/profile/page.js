@@ -1,0 +1,273 @@
+// Draws page.html. Names come from the model, so they enter the page only as text.
+"use strict";
+
+const $ = (selector) => document.querySelector(selector);
+const profile = JSON.parse($("#profile").textContent);
+const tasks = profile.tasks.map(([track, nodes, steps, kernels, begin, end, tiles, bytes, vtcm]) =>
+  ({ track, nodes, steps, kernels, begin, end, tiles, bytes, vtcm }));
+const duration = tasks.reduce((end, task) => Math.max(end, task.end), profile.dsp_us) || 1;
+
+const state = { from: 0, to: duration, grouping: "nodes", chosen: null, sortBy: null };
+
+const fixed = (value, digits) =>
+  value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+const percent = (share) => (share === null ? "–" : `${fixed(100 * share, 0)}%`);
+const micros = (us) => `${fixed(us, us < 10 ? 2 : 1)} µs`;
+const megabytes = (bytes) => `${fixed(bytes / 1e6, 2)} MB`;
+const kibibytes = (bytes) => `${fixed(bytes / 1024, 0)} KiB`;
+const colourOf = (step) => `hsl(${(212 + 137.5 * step) % 360} 58% ${step % 2 ? 62 : 52}%)`;
+const theme = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
+
+function element(tag, properties, ...children) {
+  const created = Object.assign(document.createElement(tag), properties);
+  created.append(...children);
+  return created;
+}
+
+function showHeader() {
+  document.title = `${profile.title} – Hexkiln profile`;
+  $("h1").textContent = profile.title;
+  $("#subtitle").textContent = `${profile.device}; all times are ${profile.timing}. ` +
+    `Nodes: ${profile.nodes_npu} on the NPU, ${profile.nodes_cpu} on the CPU. ` +
+    `Partitions: ${profile.partitions}.`;
+  const figures = [
+    [micros(profile.dsp_us), `on the DSP, ${profile.timing}`],
+    [micros(profile.total_us), `with FastRPC, ${profile.timing}`],
+    [percent(profile.roofline_share), "of the roofline"],
+    [fixed(profile.hmx_tiles, 0), "HMX tiles"],
+    [megabytes(profile.ddr_bytes), "of DDR traffic"],
+  ];
+  for (const [value, label] of figures) {
+    $("#figures").append(element("div", {}, element("b", {}, value), label));
+  }
+  profile.steps.forEach((step, index) => {
+    const swatch = element("i", { style: `background: ${colourOf(index)}` });
+    $("#legend").append(element("span", {}, swatch, step.name));
+  });
+}
+
+// The timeline
+
+const canvas = $("canvas");
+const pen = canvas.getContext("2d");
+const LEFT = 104, TOP = 24, ROW = 30, BAR = 24, VTCM_HEIGHT = 64;
+const VTCM_TOP = TOP + ROW * profile.units.length + 4;
+const HEIGHT = VTCM_TOP + VTCM_HEIGHT + 6;
+const DMA = 0;
+const vtcmPeak = tasks.reduce((peak, task) => Math.max(peak, task.vtcm), 0);
+
+const plotWidth = () => canvas.clientWidth - LEFT;
+const xOf = (us) => LEFT + (us - state.from) / (state.to - state.from) * plotWidth();
+const timeAt = (x) => state.from + (x - LEFT) / plotWidth() * (state.to - state.from);
+
+function write(text, x, y, colour, align = "left") {
+  Object.assign(pen, { fillStyle: colour, textAlign: align });
+  pen.fillText(text, x, y);
+}
+
+function drawAxis() {
+  const rough = (state.to - state.from) * 110 / plotWidth();
+  const power = Math.floor(Math.log10(rough));
+  const tick = [1, 2, 5, 10].map((digit) => digit * 10 ** power).find((size) => size >= rough);
+  for (let i = Math.ceil(state.from / tick); i * tick <= state.to; ++i) {
+    const x = Math.round(xOf(i * tick));
+    pen.fillStyle = theme("rule");
+    pen.fillRect(x, 2, 1, HEIGHT);
+    write(fixed(i * tick, Math.max(0, -power)), x + 4, 10, theme("faint"));
+  }
+}
+
+// Tasks narrower than a pixel are drawn as thin as they are, so a shade shows how busy a unit is.
+function drawTasks(visible, width) {
+  const scale = (width - LEFT) / (state.to - state.from);
+  for (const task of visible) {
+    const left = Math.max(LEFT, LEFT + (task.begin - state.from) * scale);
+    const length = Math.min(width, LEFT + (task.end - state.from) * scale) - left;
+    const top = TOP + ROW * task.track;
+    pen.globalAlpha = state.chosen === null || task[state.grouping] === state.chosen ? 1 : 0.18;
+    pen.fillStyle = colourOf(task.steps);
+    pen.fillRect(left, top, length > 4 ? length - 0.7 : length, BAR);
+    if (length < 60) continue;
+    const name = profile[state.grouping][task[state.grouping]].name;
+    const fits = Math.floor((length - 8) / 7.2);
+    write(name.length > fits ? `…${name.slice(1 - fits)}` : name, left + 4, top + BAR / 2, "#000");
+  }
+  pen.globalAlpha = 1;
+}
+
+// Transfers are left out: they run far ahead of their place in the plan.
+function drawVtcm(visible, width) {
+  const scale = (width - LEFT) / (state.to - state.from);
+  const levels = new Float64Array(Math.max(0, width - LEFT));
+  for (const task of visible) {
+    if (task.track === DMA) continue;
+    const end = Math.min(levels.length, (task.end - state.from) * scale);
+    for (let x = Math.max(0, Math.floor((task.begin - state.from) * scale)); x < end; ++x) {
+      levels[x] = Math.max(levels[x], task.vtcm);
+    }
+  }
+  pen.fillStyle = theme("faint");
+  pen.globalAlpha = 0.55;
+  let level = 0;
+  levels.forEach((live, x) => {
+    level = live || level;
+    pen.fillRect(LEFT + x, VTCM_TOP + VTCM_HEIGHT, 1, -VTCM_HEIGHT * level / vtcmPeak);
+  });
+  pen.globalAlpha = 1;
+}
+
+function drawLabels() {
+  write(`µs, ${profile.timing}`, 0, 10, theme("faint"));
+  profile.units.forEach((unit, index) => {
+    const y = TOP + ROW * index + BAR / 2;
+    write(unit.name, 0, y, theme("ink"));
+    write(percent(unit.busy_us / duration), LEFT - 10, y, theme("faint"), "right");
+  });
+  write("VTCM, live", 0, VTCM_TOP + 12, theme("ink"));
+  write("peak", 0, VTCM_TOP + 32, theme("faint"));
+  write(kibibytes(vtcmPeak), 0, VTCM_TOP + 48, theme("faint"));
+}
+
+function draw() {
+  const width = canvas.clientWidth;
+  canvas.style.height = `${HEIGHT}px`;
+  Object.assign(canvas, { width: width * devicePixelRatio, height: HEIGHT * devicePixelRatio });
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  Object.assign(pen, { font: "12px system-ui, sans-serif", textBaseline: "middle" });
+  const visible = tasks.filter((task) => task.end > state.from && task.begin < state.to);
+  drawAxis();
+  drawTasks(visible, width);
+  drawVtcm(visible, width);
+  drawLabels();
+}
+
+let frame = 0;
+function view(from, length) {
+  length = Math.min(duration, length);
+  state.from = Math.min(Math.max(0, from), duration - length);
+  state.to = state.from + length;
+  cancelAnimationFrame(frame);
+  frame = requestAnimationFrame(draw);
+}
+
+function taskAt(event) {
+  if (event.offsetX < LEFT) return undefined;
+  const track = Math.floor((event.offsetY - TOP) / ROW);
+  const onTrack = (task) =>
+    event.offsetY >= VTCM_TOP ? task.track !== DMA : task.track === track;
+  const near = (pixels) => {
+    const [from, to] = [timeAt(event.offsetX - pixels), timeAt(event.offsetX + pixels)];
+    return tasks.find((task) => onTrack(task) && task.end >= from && task.begin <= to);
+  };
+  return near(0) ?? near(2);
+}
+
+function showTip(event) {
+  const task = taskAt(event);
+  const tip = $("#tip");
+  tip.hidden = !task;
+  if (!task) return;
+  const node = profile.nodes[task.nodes];
+  const us = task.end - task.begin;
+  const rate = (amount, unit) => (us > 0 ? `, ${fixed(amount / us, 1)} ${unit}` : "");
+  const lines = [
+    [node.op, profile.steps[task.steps].name, profile.kernels[task.kernels].name]
+      .filter(Boolean).join(" › "),
+    `${micros(us)} on ${profile.units[task.track].name}, from ${micros(task.begin)}`,
+    task.tiles && `${fixed(task.tiles, 0)} tiles${rate(task.tiles * 2 * 32 ** 3 / 1e6, "TFLOP/s")}`,
+    task.bytes && `${fixed(task.bytes, 0)} bytes of DDR${rate(task.bytes / 1e3, "GB/s")}`,
+    `${kibibytes(task.vtcm)} of VTCM live`,
+  ];
+  tip.replaceChildren(element("b", {}, node.name), `\n${lines.filter(Boolean).join("\n")}`);
+  tip.style.left = "0";
+  const room = document.documentElement.clientWidth - tip.offsetWidth - 8;
+  tip.style.left = `${Math.min(event.clientX + 14, room)}px`;
+  tip.style.top = `${event.clientY + 16}px`;
+}
+
+function listen() {
+  const SHORTEST_VIEW_US = 0.1;
+  let dragged = 0;
+  canvas.addEventListener("wheel", (event) => {
+    event.preventDefault();
+    const before = state.to - state.from;
+    const length = Math.max(SHORTEST_VIEW_US, before * Math.exp(event.deltaY / 400));
+    const anchor = timeAt(event.offsetX);
+    const shift = event.deltaX / plotWidth() * length;
+    view(anchor - (anchor - state.from) * length / before + shift, length);
+  }, { passive: false });
+  canvas.onpointerdown = () => { dragged = 0; };
+  canvas.onpointermove = (event) => {
+    showTip(event);
+    if (!event.buttons) return;
+    dragged += Math.abs(event.movementX);
+    view(timeAt(LEFT - event.movementX), state.to - state.from);
+  };
+  canvas.onpointerleave = () => { $("#tip").hidden = true; };
+  canvas.onclick = (event) => dragged < 4 && choose(taskAt(event)?.[state.grouping] ?? null);
+  canvas.ondblclick = () => { choose(null); view(0, duration); };
+  addEventListener("resize", draw);
+  matchMedia("(prefers-color-scheme: dark)").onchange = draw;
+}
+
+// The table
+
+const COLUMNS = [
+  ["name", "Name", String],
+  ["op", "Operator", String],
+  ["time_us", "Time, µs", (us) => fixed(us, 1)],
+  ["hmx_us", "HMX", (us) => fixed(us, 1)],
+  ["hvx_us", "HVX", (us) => fixed(us, 1)],
+  ["ddr_us", "DDR", (us) => fixed(us, 1)],
+  ["roofline_share", "Roofline", percent],
+  ["bound", "Bound by", String],
+  ["tasks", "Tasks", (count) => fixed(count, 0)],
+  ["hmx_tiles", "HMX tiles", (count) => fixed(count, 0)],
+  ["ddr_bytes", "Traffic", megabytes],
+];
+
+function choose(index) {
+  state.chosen = index;
+  draw();
+  showTable();
+}
+
+function reveal(index) {
+  const own = tasks.filter((task) => task[state.grouping] === index);
+  const length = own.reduce((end, task) => Math.max(end, task.end), 0) - own[0].begin;
+  const again = index === state.chosen;
+  view(own[0].begin - length / 4, again ? duration : Math.max(1, 1.5 * length));
+  choose(again ? null : index);
+}
+
+function showTable() {
+  const columns = COLUMNS.filter(([key]) => key !== "op" || state.grouping === "nodes");
+  const button = (grouping) => element("button", {
+    ariaPressed: String(grouping === state.grouping),
+    onclick: () => { state.grouping = grouping; choose(null); },
+  }, `By ${grouping.slice(0, -1)}`);
+  $("#groupings").replaceChildren(button("nodes"), " ", button("steps"), " ", button("kernels"));
+  $("thead tr").replaceChildren(...columns.map(([key, title]) => element("th", {
+    ariaSort: key === state.sortBy ? "other" : null,
+    onclick: () => { state.sortBy = key === state.sortBy ? null : key; showTable(); },
+  }, title)));
+
+  const rows = [...profile[state.grouping].entries()];
+  const order = (a = "", b = "") => (typeof a === "string" ? a.localeCompare(b) : b - a);
+  if (state.sortBy) rows.sort(([, a], [, b]) => order(a[state.sortBy], b[state.sortBy]));
+  const longest = rows.reduce((us, [, row]) => Math.max(us, row.time_us), 0);
+  const cell = (row, [key, , format]) => {
+    const bar = `color-mix(in srgb, var(--accent) 22%, transparent) ${100 * row.time_us / longest}%`;
+    const style = key === "time_us" ? `background: linear-gradient(to left, ${bar}, #0000 0)` : "";
+    return element("td", { style }, key in row ? format(row[key]) : "");
+  };
+  $("tbody").replaceChildren(...rows.map(([index, row]) => element("tr", {
+    className: index === state.chosen ? "chosen" : "",
+    onclick: () => reveal(index),
+  }, ...columns.map((column) => cell(row, column)))));
+}
+
+showHeader();
+showTable();
+listen();
+draw();
