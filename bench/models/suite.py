@@ -1,0 +1,51 @@
+"""The benchmark's models, and the figures that each is compared with."""
+
+import argparse
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+DEVICE = "emulator:SM8550"
+
+Inputs = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Model:
+    title: str
+    target_ms: float
+    qnn_ms: float
+    floor_ms: float
+    classifies: bool = False
+
+
+# qnn_ms: the QNN EP on a QCS8550, from the perf.yaml files of github.com/qualcomm/ai-hub-models.
+# floor_ms: a rough estimate, from streaming fp16 weights and from HMX's peak rate.
+MODELS = {
+    "minilm": Model("all-MiniLM-L6-v2", 0.90, 1.05, 0.59),
+    "resnet18": Model("ResNet-18", 0.95, 1.07, 0.65, classifies=True),
+    "resnet50": Model("ResNet-50", 1.99, 1.99, 1.42, classifies=True),
+    "vit": Model("ViT-B/16", 7.5, 10.5, 4.8, classifies=True),
+    "whisper": Model("Whisper-tiny encoder", 13, 17.7, 7.5),
+    "mobilenetv2": Model("MobileNetV2, seeded weights", 0.63, 0.63, 0.4),
+}
+
+
+def samples(path: Path) -> list[Inputs]:
+    """Batches of one, from a file that export.py wrote."""
+    with np.load(path) as arrays:
+        rows = zip(*arrays.values(), strict=True)
+        return [{name: a[None] for name, a in zip(arrays, row, strict=True)} for row in rows]
+
+
+def add_selection_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--models", nargs="+", choices=MODELS, help="default: all")
+    parser.add_argument(
+        "--folder",
+        type=Path,
+        default=Path.home() / ".cache" / "hexkiln" / "models",
+        help="where the models are kept (default: %(default)s)",
+    )
