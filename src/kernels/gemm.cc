@@ -8,25 +8,34 @@ namespace {
 
 using jit::Pointer;
 
-constexpr int kExtraBits = 4;
+// A field of a bias table: a half, and further low bits of its mantissa that are stored apart.
+struct ExtendedHalf {
+  ExtendedHalf(float value, int extra_bits) {
+    const int mantissa_bits = 10 + extra_bits;
+    const int exponent = value == 0 ? -14 : std::max(std::ilogb(value), -14);
+    // The leading one, or a carry out of the mantissa, adds to the exponent field.
+    const uint32_t bits = ((exponent + 14) << mantissa_bits) +
+                          std::lrint(std::ldexp(std::abs(value), mantissa_bits - exponent));
+    half = std::signbit(value) << 15 | bits >> extra_bits;
+    extra = bits & ((1 << extra_bits) - 1);
+  }
 
-// As fp16 with four more bits at the bottom of its mantissa.
-uint32_t ToExtendedHalf(float value) {
-  constexpr int kMantissaBits = 10 + kExtraBits;
-  const int exponent = value == 0 ? -14 : std::max(std::ilogb(value), -14);
-  // The leading one, or a carry out of the mantissa, adds to the exponent field.
-  const auto mantissa = std::lrint(std::ldexp(std::abs(value), kMantissaBits - exponent));
-  return std::signbit(value) << (15 + kExtraBits) | (((exponent + 14) << kMantissaBits) + mantissa);
-}
+  uint32_t half;
+  uint32_t extra;
+};
 
 }  // namespace
 
 bool SetBiasColumn(std::span<uint8_t, kBiasTableBytes> table, int column, float scale, float bias) {
   if (!(std::abs(scale) <= kMaxHalf && std::abs(bias) <= kMaxHalf)) return false;
-  const uint32_t s = ToExtendedHalf(scale);
-  const uint32_t b = ToExtendedHalf(bias);
-  const uint32_t low = s >> kExtraBits | b >> kExtraBits << 16;
-  const uint32_t high = (s & 0xf) | (b & 0xf) << kExtraBits;
+  // HMX cuts the sum to 15 bits between its two biases. A bias that cancels much of the sum would
+  // lay that bare, so it goes before the cut, if it can.
+  const bool goes_first = std::abs(bias / scale) <= kMaxHalf;
+  const ExtendedHalf factor(scale, 4);
+  const ExtendedHalf before(goes_first ? bias / scale : 0, 5);
+  const ExtendedHalf after(goes_first ? 0 : bias, 4);
+  const uint32_t low = factor.half | after.half << 16;
+  const uint32_t high = factor.extra | after.extra << 4 | before.extra << 11 | before.half << 16;
   std::memcpy(&table[4 * column], &low, 4);
   std::memcpy(&table[kBiasTableBytes / 2 + 4 * column], &high, 4);
   return true;

@@ -15,8 +15,8 @@ inline constexpr int kHmxWindowBytes = 256 << 10;
 
 inline constexpr int kBiasTableBytes = 256;
 
-// Sets one column of a bias table that starts as zeros: out = sum * scale + bias. Both keep 15
-// significant bits. False if one is beyond the range of fp16.
+// Sets one column of a bias table that starts as zeros: out = sum * scale + bias. Both keep at
+// least 15 significant bits. False if one is beyond the range of fp16.
 bool SetBiasColumn(std::span<uint8_t, kBiasTableBytes> table, int column, float scale, float bias);
 
 // out = (a * b + addend * factor) * scale + bias, for m x n tiles that are each k tiles deep.
