@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numbers>
 
 #include "compiler/passes/passes.h"
@@ -50,7 +51,32 @@ void AbsorbRow(Rewriter& r, Op& op, Norm::Input slot) {
   }
 }
 
+bool IsZero(const Tensor& tensor) {
+  return tensor.constant && std::ranges::all_of(*tensor.constant->bytes, std::logical_not());
+}
+
+// Exporters wrap a softmax in where(isnan(s), 0, s), but this one never gives NaN.
+bool GuardsSoftmax(const Rewriter& r, const Op& where) {
+  const TensorId s = where.inputs[1];
+  const Op* negation = r.Step(where.inputs[2], kEqual);
+  const Op* is_number =
+      negation && IsZero(r[negation->inputs[1]]) ? r.Step(negation->inputs[0], kEqual) : nullptr;
+  return is_number && is_number->inputs == std::vector{s, s} &&
+         r.Made<graph::Softmax>(r.SkipReshapes(s));
+}
+
 }  // namespace
+
+void DropIdleSteps(Rewriter& r, Op& op) {
+  for (const int side : {0, 1}) {
+    const bool is_idle = IsStep(&op, kAdd)
+                             ? IsZero(r[op.inputs[1 - side]])
+                             : IsStep(&op, kWhere) && side == 1 && GuardsSoftmax(r, op);
+    if (is_idle && r[op.inputs[side]].shape == r[op.output].shape) {
+      return Become(op, graph::Reshape{}, {op.inputs[side]});
+    }
+  }
+}
 
 void SimplifyArithmetic(Rewriter& r, Op& op) {
   if (!IsStep(&op, kDiv) && !IsStep(&op, kPow)) return;

@@ -12,6 +12,7 @@ void ComposeViews(Rewriter& r, Op& op);     // a view of a view is one view, or 
 void DelayBroadcasts(Rewriter& r, Op& op);  // element-wise work comes first, on fewer elements
 
 // arithmetic.cc
+void DropIdleSteps(Rewriter& r, Op& op);       // such as the addition of a mask of zeros
 void SimplifyArithmetic(Rewriter& r, Op& op);  // x / c and x ^ 2 become products
 void RecognizeGelu(Rewriter& r, Op& op);
 void RecognizeNorm(Rewriter& r, Op& op);  // also takes in the gain and the shift
@@ -37,6 +38,7 @@ struct Pass {
 inline constexpr Pass kPasses[] = {
     {"compose views", ComposeViews},
     {"delay broadcasts", DelayBroadcasts},
+    {"drop idle steps", DropIdleSteps},
     {"simplify arithmetic", SimplifyArithmetic},
     {"recognize gelu", RecognizeGelu},
     {"recognize norms", RecognizeNorm},

@@ -26,6 +26,9 @@ Result<TensorId> WithScalar(const Call& c, MapOp op, TensorId x, float value) {
 Result<TensorId> Relu(const Call& c) { return WithScalar(c, kMax, c[0], 0); }
 Result<TensorId> Neg(const Call& c) { return WithScalar(c, kMul, c[0], -1); }
 Result<TensorId> Not(const Call& c) { return WithScalar(c, kEqual, c[0], 0); }
+Result<TensorId> IsNan(const Call& c) {
+  return WithScalar(c, kEqual, HK_TRY(c.b.Map(kEqual, {c[0], c[0]})), 0);
+}
 Result<TensorId> Greater(const Call& c) { return c.b.Map(kLess, {c[1], c[0]}); }
 Result<TensorId> Where(const Call& c) { return c.b.Map(kWhere, {c[1], c[2], c[0]}); }
 
@@ -58,6 +61,7 @@ constexpr Operator kOperators[] = {
     {"Gelu", 20, kLatestOpset, 1, kFloats, Unary<kGelu>},
     {"Greater", 7, kLatestOpset, 2, kAll, Greater},
     {"GreaterOrEqual", 12, kLatestOpset, 2, kAll, OrEqual<true>},
+    {"IsNaN", 9, kLatestOpset, 1, kFloats, IsNan},
     {"Less", 7, kLatestOpset, 2, kAll, Binary<kLess>},
     {"LessOrEqual", 12, kLatestOpset, 2, kAll, OrEqual<false>},
     {"Max", 8, kLatestOpset, 1, kAll, Binary<kMax>},
