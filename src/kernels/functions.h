@@ -6,10 +6,10 @@
 
 namespace hexkiln::kernels {
 
-// 2^(x + shift), within 0.15%, for x <= 0 and 0 <= shift <= 14. Zero from about 2^-15 down.
+// 2^(x + shift), within 0.2%, for x <= 0 and 0 <= shift <= 14. Zero from about 2^-15 down.
 jit::Hf Exp2(jit::Hf x, int shift);
 
-// x times the normal distribution function, within 0.0006 + 0.001 |result|.
+// x times the normal distribution function, within 0.0007 + 0.001 |result|.
 jit::Hf Gelu(jit::Hf x);
 
 // Within 2^-16, for x > 0.

@@ -1,0 +1,1 @@
+hexkiln_test(kernels USES hexkiln_kernels hexkiln_emulator_rig)
