@@ -112,6 +112,7 @@ typedef struct HexkilnRunStats {
   double total_us;    // with the calls and their cache maintenance
   int32_t rpc_calls;  // of the inference itself, not of preparing a new shape
   int32_t modelled;   // the times are the emulator's, not measured
+  double prepare_us;  // measured on the host before the run: compiling and loading a new shape
 } HexkilnRunStats;
 
 // Inputs are in the graph's order. `stats` may be null.
@@ -139,10 +140,11 @@ typedef struct HexkilnTask {
   const char* kernel;
   double begin_us;  // since the run began on the DSP
   double end_us;
-  double floor_us;     // the next two at the chip's peak rates; 0 if those are unknown
-  int64_t hmx_tiles;   // products of 32 x 32 x 32
-  int64_t ddr_bytes;   // that DMA reads or writes
-  int64_t vtcm_bytes;  // that hold live buffers at this point of the compiler's plan
+  double floor_us;           // the next two at the chip's peak rates; 0 if those are unknown
+  int64_t hmx_tiles;         // products of 32 x 32 x 32
+  int64_t ddr_bytes;         // that DMA reads or writes
+  int64_t vtcm_taken_bytes;  // of the buffers that it is the first to use
+  int64_t vtcm_freed_bytes;  // and the last
 } HexkilnTask;
 
 typedef void (*HexkilnVisitTask)(void* user, const HexkilnTask* task);

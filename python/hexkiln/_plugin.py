@@ -45,6 +45,7 @@ class Report:
     rpc_calls: int
     dsp_us: float
     total_us: float
+    prepare_us: float
     timing: Literal["modelled", "measured"]
     cache: str
     refusals: tuple[Refusal, ...]

@@ -97,8 +97,8 @@ Status Encode(const Schedule& schedule, std::span<const uint8_t> constants, targ
     }
     std::fill(header.lane_end + placed.lane, header.lane_end + kMaxLanes, i + 1);
     program.tasks.push_back({task.op, static_cast<uint8_t>(placed.lane), task.kind,
-                             tasks[i].repeats, task.work, placed.vtcm_bytes,
-                             task.kernel ? task.kernel->name : ""});
+                             tasks[i].repeats, task.work, placed.vtcm_taken_bytes,
+                             placed.vtcm_freed_bytes, task.kernel ? task.kernel->name : ""});
   }
   SetWaits(schedule, order, header, tasks);
 

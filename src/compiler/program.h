@@ -30,7 +30,8 @@ struct TaskNote {
   TaskKind kind;
   uint16_t repeats;
   int64_t work;  // HMX tiles, or bytes of DDR
-  uint32_t vtcm_bytes;
+  uint32_t vtcm_taken_bytes;
+  uint32_t vtcm_freed_bytes;
   std::string kernel;
 };
 

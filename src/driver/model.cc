@@ -22,6 +22,11 @@ Status Fit(const Dsp& dsp, std::optional<fastrpc::SharedBuffer>& buffer, size_t 
   return {};
 }
 
+double MicrosSince(std::chrono::steady_clock::time_point begin) {
+  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - begin)
+      .count();
+}
+
 std::vector<Trace::Span> ToSpans(std::span<const uint32_t> stamps, const Dsp::Outcome& outcome) {
   const double us_per_cycle = outcome.dsp_us / static_cast<double>(outcome.cycles);
   std::vector<Trace::Span> spans;
@@ -78,10 +83,10 @@ Result<const Model::Prepared*> Model::Prepare(std::span<const graph::TensorView>
     const auto begin = std::chrono::steady_clock::now();
     auto program = std::make_shared<const Program>(
         HK_TRY(Compile(specializer_, inputs, options_, kernels_, weights_)));
-    const std::chrono::duration<double, std::micro> took = std::chrono::steady_clock::now() - begin;
+    const double compile_us = MicrosSince(begin);
     if (programs.size() == kMaxPrograms) programs.pop_back();
     Dsp::LoadedProgram loaded = HK_TRY(dsp_->Load(*program));
-    programs.push_front({std::move(key), std::move(program), std::move(loaded), took.count()});
+    programs.push_front({std::move(key), std::move(program), std::move(loaded), compile_us});
   }
   HK_TRY(ProvideMemory(*programs.front().program));
   return &programs.front();
@@ -120,7 +125,9 @@ Failure Model::Explain(const Check& check) const {
 Result<RunStats> Model::Run(std::span<const graph::TensorView> inputs,
                             const AllocateOutput& allocate, Trace* trace) {
   const std::lock_guard lock(dsp_->mutex());
+  const auto begin = std::chrono::steady_clock::now();
   const Prepared& prepared = *HK_TRY(Prepare(inputs));
+  const double prepare_us = MicrosSince(begin);
   const Program& program = *prepared.program;
   const std::span<uint8_t> input_bytes =
       resident_.inputs->bytes().first(program.header().input_bytes);
@@ -144,7 +151,7 @@ Result<RunStats> Model::Run(std::span<const graph::TensorView> inputs,
     const std::span<uint8_t> to = HK_TRY(allocate(i, port.shape));
     std::ranges::copy(output_bytes.subspan(port.offset, port.bytes), to.begin());
   }
-  return RunStats{outcome.dsp_us, outcome.total_us, 1, dsp_->modelled()};
+  return RunStats{outcome.dsp_us, outcome.total_us, 1, dsp_->modelled(), prepare_us};
 }
 
 }  // namespace hexkiln::driver

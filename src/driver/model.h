@@ -27,6 +27,7 @@ struct RunStats {
   double total_us = 0;  // with the calls and their cache maintenance
   int rpc_calls = 0;    // those of the inference itself, not of preparing a new shape
   bool modelled = false;
+  double prepare_us = 0;  // measured on the host before the run
 };
 
 // When each task of one run began and ended.

@@ -38,7 +38,8 @@ nlohmann::ordered_json ToJson(const Task& task) {
           {"floor_us", numbers.floor_us},
           {"hmx_tiles", numbers.hmx_tiles},
           {"ddr_bytes", numbers.ddr_bytes},
-          {"vtcm_bytes", numbers.vtcm_bytes}};
+          {"vtcm_taken_bytes", numbers.vtcm_taken_bytes},
+          {"vtcm_freed_bytes", numbers.vtcm_freed_bytes}};
 }
 
 }  // namespace
@@ -84,6 +85,7 @@ void Report::AddCall(const HexkilnRunStats& stats, std::vector<Task> tasks) {
   figures_.running.rpc_calls += stats.rpc_calls;
   figures_.running.dsp_us += stats.dsp_us;
   figures_.running.total_us += stats.total_us;
+  figures_.running.prepare_us += stats.prepare_us;
   figures_.modelled |= stats.modelled != 0;
 }
 
@@ -108,6 +110,7 @@ std::string Report::Json() const {
               {"rpc_calls", figures_.latest.rpc_calls},
               {"dsp_us", figures_.latest.dsp_us},
               {"total_us", figures_.latest.total_us},
+              {"prepare_us", figures_.latest.prepare_us},
               {"timing", figures_.modelled ? "modelled" : "measured"},
               {"cache", "none"},
               {"refusals", refusals}};

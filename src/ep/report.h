@@ -56,6 +56,7 @@ class Report {
     int64_t rpc_calls = 0;
     double dsp_us = 0;
     double total_us = 0;
+    double prepare_us = 0;
     std::vector<Task> tasks;
   };
 

@@ -54,7 +54,7 @@ def test_inputs_of_unknown_rank():
 def test_the_report_is_of_the_latest_run():
     session = hexkiln.session(LAYER, "emulator:sm8550")
     assert session.report() == hexkiln.Report(
-        "emulator:SM8550", 2, 0, 1, 0, 0, 0, "modelled", "none", ()
+        "emulator:SM8550", 2, 0, 1, 0, 0, 0, 0, "modelled", "none", ()
     )
     times = []
     for rows in (2000, 1):

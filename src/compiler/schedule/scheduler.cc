@@ -23,6 +23,7 @@ struct Copy {
   Frontier ready;    // what a writer waits for: the previous users, or the transfer that filled it
   Frontier writers;  // what a reader waits for
   Frontier users;    // what the next occupant waits for
+  int32_t last_user = -1;
 };
 
 struct BufferState {
@@ -126,7 +127,6 @@ class Scheduler {
   Result<Copy> AllocateVtcm(uint32_t bytes, int64_t wanted_at) {
     while (true) {
       if (const auto grant = vtcm_.Allocate(bytes, wanted_at)) {
-        live_bytes_ += bytes;
         return Copy{{Region::kVtcm, grant->offset}, grant->previous_users};
       }
       // Evict what is needed last.
@@ -154,7 +154,7 @@ class Scheduler {
   void LeaveVtcm(BufferId id) {
     const Copy copy = *std::exchange(states_[id].vtcm, std::nullopt);
     vtcm_.Free(copy.address.offset, graph_.buffers[id].bytes, copy.users);
-    live_bytes_ -= graph_.buffers[id].bytes;
+    scheduled_[copy.last_user].vtcm_freed_bytes += graph_.buffers[id].bytes;
     resident_.erase(id);
   }
 
@@ -198,7 +198,6 @@ class Scheduler {
     const int32_t index = std::ssize(scheduled_);
     ScheduledTask& placed = scheduled_.emplace_back(task);
     placed.waits_for = Prerequisites(task, places);
-    placed.vtcm_bytes = live_bytes_;
     const auto [lane, start] = FindSlot(task, placed.waits_for.time());
     placed.lane = lane;
     placed.start = start;
@@ -212,6 +211,9 @@ class Scheduler {
       const Address base = places[i] != nullptr ? places[i]->address : Address{};
       placed.addresses[i] = {base.region, base.offset + task.arguments[i].offset};
       if (places[i] == nullptr) continue;
+      if (std::exchange(places[i]->last_user, index) < 0 && base.region == Region::kVtcm) {
+        placed.vtcm_taken_bytes += graph_.buffers[task.arguments[i].buffer].bytes;
+      }
       places[i]->users.Add(lane, done);
       if (task.arguments[i].written) places[i]->writers.Add(lane, done);
     }
@@ -224,7 +226,6 @@ class Scheduler {
   Arena vtcm_;
   Arena scratch_;
   const uint32_t vtcm_bytes_;
-  uint32_t live_bytes_ = 0;
   int current_ = 0;
   bool holding_ = false;  // the last HMX task left a sum in the accumulator
   std::vector<ScheduledTask> scheduled_;

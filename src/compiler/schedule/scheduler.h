@@ -15,8 +15,9 @@ struct ScheduledTask {
   std::array<Address, protocol::kMaxArguments> addresses;
   Frontier waits_for;  // indices into Schedule::tasks
   int lane;
-  int64_t start;        // an estimate, which orders the lane
-  uint32_t vtcm_bytes;  // that hold live buffers, were the tasks to run one by one
+  int64_t start;              // an estimate, which orders the lane
+  uint32_t vtcm_taken_bytes;  // for profiles: of the buffers that it is the first to use
+  uint32_t vtcm_freed_bytes;  // and the last
 };
 
 struct Schedule {

@@ -141,8 +141,8 @@ HexkilnStatus ProfileModel(HexkilnModel* model, const HexkilnTensor* inputs, siz
       }
     }
     if (stats == nullptr) return {};
-    const HexkilnRunStats all{stats->struct_size, run.dsp_us, run.total_us, run.rpc_calls,
-                              run.modelled};
+    const HexkilnRunStats all{stats->struct_size, run.dsp_us,   run.total_us,
+                              run.rpc_calls,      run.modelled, run.prepare_us};
     std::memcpy(stats, &all, std::min(stats->struct_size, sizeof all));
     return {};
   });

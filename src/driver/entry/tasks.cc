@@ -58,7 +58,9 @@ std::vector<HexkilnTask> DescribeTasks(const Trace& trace, const graph::Graph& g
   for (size_t i = 0; i < tasks.size(); ++i) {
     const compiler::TaskNote& note = program.tasks[i];
     const protocol::Task encoded = Encoded(program, i);
-    HexkilnTask& task = tasks[i] = {.struct_size = sizeof task, .vtcm_bytes = note.vtcm_bytes};
+    HexkilnTask& task = tasks[i] = {.struct_size = sizeof task,
+                                    .vtcm_taken_bytes = note.vtcm_taken_bytes,
+                                    .vtcm_freed_bytes = note.vtcm_freed_bytes};
     SetNames(program, note, graph, task);
     SetWork(note, encoded, task);
     if (peak) task.floor_us = FloorMicros(task, *peak);

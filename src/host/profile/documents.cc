@@ -40,7 +40,7 @@ Json Rows(const std::vector<Group>& groups) {
                     {"tasks", group.tasks},
                     {"hmx_tiles", group.hmx_tiles},
                     {"ddr_bytes", group.ddr_bytes}});
-    if (!group.op.empty()) rows.back()["op"] = group.op;
+    if (!group.op.empty()) rows.back().update({{"op", group.op}, {"steps", group.steps}});
   }
   return rows;
 }
@@ -50,6 +50,7 @@ Json Summary(const Profile& profile) {
   summary.update({{"hmx_tiles", profile.whole.hmx_tiles},
                   {"ddr_bytes", profile.whole.ddr_bytes},
                   {"roofline_share", RooflineShare(profile.whole)},
+                  {"vtcm_peak_bytes", profile.vtcm_peak_bytes},
                   {"nodes", Rows(profile.nodes)},
                   {"steps", Rows(profile.steps)},
                   {"kernels", Rows(profile.kernels)}});
@@ -78,7 +79,6 @@ std::string ToTrace(const Profile& profile) {
   for (size_t i = 0; i < profile.tracks.size(); ++i) {
     add(Event("M", "thread_name", i, {{"name", profile.tracks[i].name}}));
   }
-  int64_t vtcm_bytes = -1;
   for (const Task& task : profile.tasks) {
     const Group& node = profile.nodes[task.node];
     Json slice = Event("X", node.name, task.track,
@@ -90,12 +90,10 @@ std::string ToTrace(const Profile& profile) {
     slice["ts"] = Nanoseconds(task.begin_us) / 1e3;
     slice["dur"] = (Nanoseconds(task.end_us) - Nanoseconds(task.begin_us)) / 1e3;
     add(slice);
-
-    // Transfers run far ahead of their place in the plan.
-    if (profile.tracks[task.track].unit == Profile::kDdr || task.vtcm_bytes == vtcm_bytes) continue;
-    vtcm_bytes = task.vtcm_bytes;
-    Json counter = Event("C", "VTCM", 0, {{"live bytes", vtcm_bytes}});
-    counter["ts"] = slice["ts"];
+  }
+  for (const auto& [time_us, bytes] : profile.vtcm) {
+    Json counter = Event("C", "VTCM", 0, {{"bytes", bytes}});
+    counter["ts"] = Nanoseconds(time_us) / 1e3;
     add(counter);
   }
   return R"({"displayTimeUnit":"ns","traceEvents":[)" + events + "]}\n";
@@ -108,8 +106,11 @@ std::string ToHtml(const Profile& profile, std::string_view title) {
   for (const Task& task : profile.tasks) {
     tasks.push_back({task.track, task.node, task.step, task.kernel,
                      Nanoseconds(task.begin_us) / 1e3, Nanoseconds(task.end_us) / 1e3,
-                     task.hmx_tiles, task.ddr_bytes, task.vtcm_bytes});
+                     task.hmx_tiles, task.ddr_bytes});
   }
+  Json& vtcm = data["vtcm"] = Json::array();
+  for (const auto& [time_us, bytes] : profile.vtcm)
+    vtcm.push_back({Nanoseconds(time_us) / 1e3, bytes});
   // With no '<', no name can end the element that holds the data.
   std::string escaped;
   for (const char c : Dump(data))

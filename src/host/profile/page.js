@@ -3,8 +3,8 @@
 
 const $ = (selector) => document.querySelector(selector);
 const profile = JSON.parse($("#profile").textContent);
-const tasks = profile.tasks.map(([track, nodes, steps, kernels, begin, end, tiles, bytes, vtcm]) =>
-  ({ track, nodes, steps, kernels, begin, end, tiles, bytes, vtcm }));
+const tasks = profile.tasks.map(([track, nodes, steps, kernels, begin, end, tiles, bytes]) =>
+  ({ track, nodes, steps, kernels, begin, end, tiles, bytes }));
 const duration = tasks.reduce((end, task) => Math.max(end, task.end), profile.dsp_us) || 1;
 
 const state = { from: 0, to: duration, grouping: "nodes", chosen: null, sortBy: null };
@@ -53,8 +53,6 @@ const pen = canvas.getContext("2d");
 const LEFT = 104, TOP = 24, ROW = 30, BAR = 24, VTCM_HEIGHT = 64;
 const VTCM_TOP = TOP + ROW * profile.units.length + 4;
 const HEIGHT = VTCM_TOP + VTCM_HEIGHT + 6;
-const DMA = 0;
-const vtcmPeak = tasks.reduce((peak, task) => Math.max(peak, task.vtcm), 0);
 
 const plotWidth = () => canvas.clientWidth - LEFT;
 const xOf = (us) => LEFT + (us - state.from) / (state.to - state.from) * plotWidth();
@@ -95,24 +93,21 @@ function drawTasks(visible, width) {
   pen.globalAlpha = 1;
 }
 
-// Transfers are left out: they run far ahead of their place in the plan.
-function drawVtcm(visible, width) {
-  const scale = (width - LEFT) / (state.to - state.from);
-  const levels = new Float64Array(Math.max(0, width - LEFT));
-  for (const task of visible) {
-    if (task.track === DMA) continue;
-    const end = Math.min(levels.length, (task.end - state.from) * scale);
-    for (let x = Math.max(0, Math.floor((task.begin - state.from) * scale)); x < end; ++x) {
-      levels[x] = Math.max(levels[x], task.vtcm);
-    }
+// The index of the level in force at that time, or -1.
+const levelAt = (us) => profile.vtcm.findLastIndex(([since]) => since <= us);
+const vtcmBytes = (index) => profile.vtcm[index]?.[1] ?? 0;
+
+// Each column shows the highest level within it.
+function drawVtcm(width) {
+  Object.assign(pen, { fillStyle: theme("faint"), globalAlpha: 0.55 });
+  const span = state.to - state.from;
+  let index = levelAt(state.from);
+  for (let x = LEFT; x < width; ++x) {
+    const end = state.from + (x + 1 - LEFT) / (width - LEFT) * span;
+    let bytes = vtcmBytes(index);
+    while (profile.vtcm[index + 1]?.[0] < end) bytes = Math.max(bytes, vtcmBytes(++index));
+    pen.fillRect(x, VTCM_TOP + VTCM_HEIGHT, 1, -VTCM_HEIGHT * bytes / profile.vtcm_peak_bytes);
   }
-  pen.fillStyle = theme("faint");
-  pen.globalAlpha = 0.55;
-  let level = 0;
-  levels.forEach((live, x) => {
-    level = live || level;
-    pen.fillRect(LEFT + x, VTCM_TOP + VTCM_HEIGHT, 1, -VTCM_HEIGHT * level / vtcmPeak);
-  });
   pen.globalAlpha = 1;
 }
 
@@ -123,9 +118,9 @@ function drawLabels() {
     write(unit.name, 0, y, theme("ink"));
     write(percent(unit.busy_us / duration), LEFT - 10, y, theme("faint"), "right");
   });
-  write("VTCM, live", 0, VTCM_TOP + 12, theme("ink"));
+  write("VTCM in use", 0, VTCM_TOP + 12, theme("ink"));
   write("peak", 0, VTCM_TOP + 32, theme("faint"));
-  write(kibibytes(vtcmPeak), 0, VTCM_TOP + 48, theme("faint"));
+  write(kibibytes(profile.vtcm_peak_bytes), 0, VTCM_TOP + 48, theme("faint"));
 }
 
 function draw() {
@@ -137,7 +132,7 @@ function draw() {
   const visible = tasks.filter((task) => task.end > state.from && task.begin < state.to);
   drawAxis();
   drawTasks(visible, width);
-  drawVtcm(visible, width);
+  drawVtcm(width);
   drawLabels();
 }
 
@@ -153,20 +148,14 @@ function view(from, length) {
 function taskAt(event) {
   if (event.offsetX < LEFT) return undefined;
   const track = Math.floor((event.offsetY - TOP) / ROW);
-  const onTrack = (task) =>
-    event.offsetY >= VTCM_TOP ? task.track !== DMA : task.track === track;
   const near = (pixels) => {
     const [from, to] = [timeAt(event.offsetX - pixels), timeAt(event.offsetX + pixels)];
-    return tasks.find((task) => onTrack(task) && task.end >= from && task.begin <= to);
+    return tasks.find((task) => task.track === track && task.end >= from && task.begin <= to);
   };
   return near(0) ?? near(2);
 }
 
-function showTip(event) {
-  const task = taskAt(event);
-  const tip = $("#tip");
-  tip.hidden = !task;
-  if (!task) return;
+function describe(task) {
   const node = profile.nodes[task.nodes];
   const us = task.end - task.begin;
   const rate = (amount, unit) => (us > 0 ? `, ${fixed(amount / us, 1)} ${unit}` : "");
@@ -176,9 +165,16 @@ function showTip(event) {
     `${micros(us)} on ${profile.units[task.track].name}, from ${micros(task.begin)}`,
     task.tiles && `${fixed(task.tiles, 0)} tiles${rate(task.tiles * 2 * 32 ** 3 / 1e6, "TFLOP/s")}`,
     task.bytes && `${fixed(task.bytes, 0)} bytes of DDR${rate(task.bytes / 1e3, "GB/s")}`,
-    `${kibibytes(task.vtcm)} of VTCM live`,
   ];
-  tip.replaceChildren(element("b", {}, node.name), `\n${lines.filter(Boolean).join("\n")}`);
+  return [element("b", {}, node.name), `\n${lines.filter(Boolean).join("\n")}`];
+}
+
+function showTip(event) {
+  const [tip, task, us] = [$("#tip"), taskAt(event), timeAt(event.offsetX)];
+  tip.hidden = !task && (event.offsetY < VTCM_TOP || event.offsetX < LEFT);
+  if (tip.hidden) return;
+  const vtcm = () => [`${kibibytes(vtcmBytes(levelAt(us)))} of VTCM at ${micros(us)}`];
+  tip.replaceChildren(...(task ? describe(task) : vtcm()));
   tip.style.left = "0";
   const room = document.documentElement.clientWidth - tip.offsetWidth - 8;
   tip.style.left = `${Math.min(event.clientX + 14, room)}px`;
@@ -215,6 +211,7 @@ function listen() {
 const COLUMNS = [
   ["name", "Name", String],
   ["op", "Operator", String],
+  ["steps", "Runs as", String],
   ["time_us", "Time, µs", (us) => fixed(us, 1)],
   ["hmx_us", "HMX", (us) => fixed(us, 1)],
   ["hvx_us", "HVX", (us) => fixed(us, 1)],
@@ -241,7 +238,7 @@ function reveal(index) {
 }
 
 function showTable() {
-  const columns = COLUMNS.filter(([key]) => key !== "op" || state.grouping === "nodes");
+  const columns = COLUMNS.filter(([key]) => profile[state.grouping].some((row) => key in row));
   const button = (grouping) => element("button", {
     ariaPressed: String(grouping === state.grouping),
     onclick: () => { state.grouping = grouping; choose(null); },
@@ -253,7 +250,8 @@ function showTable() {
   }, title)));
 
   const rows = [...profile[state.grouping].entries()];
-  const order = (a = "", b = "") => (typeof a === "string" ? a.localeCompare(b) : b - a);
+  const order = (a = "", b = "") =>
+    typeof (a ?? 0) === "number" ? b - a : `${a}`.localeCompare(b);
   if (state.sortBy) rows.sort(([, a], [, b]) => order(a[state.sortBy], b[state.sortBy]));
   const longest = rows.reduce((us, [, row]) => Math.max(us, row.time_us), 0);
   const cell = (row, [key, , format]) => {

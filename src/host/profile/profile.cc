@@ -48,18 +48,24 @@ class Grouping {
  public:
   explicit Grouping(std::vector<Group>& groups) : groups_(groups) {}
 
-  // Gives the index of the group, which begins as `empty` if the key is new.
-  size_t Add(const std::string& key, Group empty, const Task& task, Profile::Unit unit) {
-    const auto [entry, is_new] = entries_.try_emplace(key, groups_.size(), Tally());
-    if (is_new) groups_.push_back(std::move(empty));
-    auto& [index, tally] = entry->second;
-    tally.Add(task, unit, groups_[index]);
-    return index;
+  // The index of the key's group; a new one gets this name.
+  size_t Find(const std::string& key, const std::string& name) {
+    const auto [entry, is_new] = indices_.try_emplace(key, groups_.size());
+    if (is_new) {
+      groups_.push_back({name});
+      tallies_.emplace_back();
+    }
+    return entry->second;
+  }
+
+  void Add(size_t index, const Task& task, Profile::Unit unit) {
+    tallies_[index].Add(task, unit, groups_[index]);
   }
 
  private:
   std::vector<Group>& groups_;
-  std::map<std::string, std::pair<size_t, Tally>> entries_;
+  std::vector<Tally> tallies_;
+  std::map<std::string, size_t> indices_;
 };
 
 // DMA and HMX have one track each, and are shown even if idle.
@@ -76,6 +82,26 @@ size_t FindTrack(const Json& task, std::vector<Profile::Track>& tracks) {
 std::string TextOr(const Json& text, std::string_view fallback) {
   const std::string& value = text.get_ref<const std::string&>();
   return std::string(value.empty() ? fallback : value);
+}
+
+// In graph order, with the copying of a partition's outputs after its nodes.
+std::pair<size_t, size_t> PlaceOf(const Json& task) {
+  return {task.at("partition"), static_cast<size_t>(task.at("node").get<int64_t>())};
+}
+
+void SetVtcm(const Json::array_t& tasks, Profile& profile) {
+  std::map<double, int64_t> changes;
+  for (const Json& task : tasks) {
+    changes[task.at("begin_us")] += task.at("vtcm_taken_bytes").get<int64_t>();
+    changes[task.at("end_us")] -= task.at("vtcm_freed_bytes").get<int64_t>();
+  }
+  int64_t bytes = 0;
+  for (const auto& [time_us, change] : changes) {
+    if (change == 0) continue;
+    bytes += change;
+    profile.vtcm.push_back({time_us, bytes});
+    profile.vtcm_peak_bytes = std::max(profile.vtcm_peak_bytes, bytes);
+  }
 }
 
 }  // namespace
@@ -96,38 +122,46 @@ Profile Profile::FromReport(std::string_view report) {
   Json::array_t sources;
   if (figures.contains("tasks")) sources = std::move(figures["tasks"].get_ref<Json::array_t&>());
   figures.erase("tasks");
-  std::ranges::stable_sort(sources, {},
-                           [](const Json& task) { return task.at("begin_us").get<double>(); });
+  std::ranges::stable_sort(sources, {}, PlaceOf);
 
   Profile profile{.figures = figures.dump(),
                   .device = figures.at("device"),
                   .timing = figures.at("timing"),
                   .tracks = {{"DMA", kDdr}, {"HMX", kHmx}}};
-  Tally whole;
+  SetVtcm(sources, profile);
+
   Grouping nodes(profile.nodes), steps(profile.steps), kernels(profile.kernels);
   for (const Json& source : sources) {
-    Task task{.track = FindTrack(source, profile.tracks),
-              .begin_us = source.at("begin_us"),
-              .end_us = source.at("end_us"),
-              .floor_us = source.at("floor_us"),
-              .hmx_tiles = source.at("hmx_tiles"),
-              .ddr_bytes = source.at("ddr_bytes"),
-              .vtcm_bytes = source.at("vtcm_bytes")};
+    // Names may be missing, or repeat.
+    const int64_t index = source.at("node");
+    const std::string place = fmt::format("#{}.{}", PlaceOf(source).first, index);
+    const std::string step = TextOr(source.at("step"), "(outputs)");
+    const std::string kernel =
+        TextOr(source.at("kernel"), source.at("unit") == "DMA" ? "(transfer)" : "(scalar code)");
+    const Task& task = profile.tasks.emplace_back(
+        Task{.track = FindTrack(source, profile.tracks),
+             .node = nodes.Find(place, TextOr(source.at("node_name"), index < 0 ? step : place)),
+             .step = steps.Find(step, step),
+             .kernel = kernels.Find(kernel, kernel),
+             .begin_us = source.at("begin_us"),
+             .end_us = source.at("end_us"),
+             .floor_us = source.at("floor_us"),
+             .hmx_tiles = source.at("hmx_tiles"),
+             .ddr_bytes = source.at("ddr_bytes")});
+    Group& node = profile.nodes[task.node];
+    node.op = source.at("op");
+    if (index >= 0 && std::ranges::count(node.steps, step) == 0) node.steps.push_back(step);
+  }
+
+  std::ranges::stable_sort(profile.tasks, {}, &Task::begin_us);
+  Tally whole;
+  for (const Task& task : profile.tasks) {
     Track& track = profile.tracks[task.track];
     track.busy_us += task.end_us - task.begin_us;
     whole.Add(task, track.unit, profile.whole);
-
-    // Names may be missing, or repeat.
-    const int64_t index = source.at("node");
-    const std::string place = fmt::format("{}.{}", source.at("partition").get<size_t>(), index);
-    const std::string name = TextOr(source.at("node_name"), index < 0 ? "(outputs)" : "#" + place);
-    const std::string step = TextOr(source.at("step"), "(outputs)");
-    const std::string kernel =
-        TextOr(source.at("kernel"), track.unit == kDdr ? "(transfer)" : "(scalar code)");
-    task.node = nodes.Add(place, {name, source.at("op")}, task, track.unit);
-    task.step = steps.Add(step, {step}, task, track.unit);
-    task.kernel = kernels.Add(kernel, {kernel}, task, track.unit);
-    profile.tasks.push_back(task);
+    nodes.Add(task.node, task, track.unit);
+    steps.Add(task.step, task, track.unit);
+    kernels.Add(task.kernel, task, track.unit);
   }
   profile.whole.time_us = figures.at("dsp_us");
   return profile;

@@ -31,7 +31,12 @@ struct Profile {
     double floor_us;
     int64_t hmx_tiles;
     int64_t ddr_bytes;
-    int64_t vtcm_bytes;
+  };
+
+  // The bytes that hold live buffers from this time on.
+  struct VtcmLevel {
+    double time_us;
+    int64_t bytes;
   };
 
   // Some tasks together. Groups run side by side, so their times add up to more than the whole.
@@ -44,8 +49,9 @@ struct Profile {
     std::optional<double> RooflineShare() const;
 
     std::string name;
-    std::string op;      // of a node
-    double time_us = 0;  // during which any of the tasks runs
+    std::string op;                  // of a node
+    std::vector<std::string> steps;  // likewise; they include the nodes fused with it
+    double time_us = 0;              // during which any of the tasks runs
     std::array<double, kUnitCount> busy_us = {};
     std::array<double, kUnitCount> floor_us = {};
     size_t tasks = 0;
@@ -61,8 +67,10 @@ struct Profile {
   std::string timing;  // "modelled" or "measured"
   Group whole;         // whose time is the DSP's
   std::vector<Track> tracks;
-  std::vector<Task> tasks;   // by when they begin
-  std::vector<Group> nodes;  // these three by when their first tasks begin
+  std::vector<Task> tasks;  // by when they begin
+  std::vector<VtcmLevel> vtcm;
+  int64_t vtcm_peak_bytes = 0;
+  std::vector<Group> nodes;  // these three in the order of the graph
   std::vector<Group> steps;
   std::vector<Group> kernels;
 };

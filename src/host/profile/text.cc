@@ -1,6 +1,6 @@
 #include "base/text.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -20,7 +20,9 @@ std::string Table(std::string_view kind, const std::vector<Group>& groups) {
   std::string text = fmt::format("{:>9}{:>9}{:>9}{:>9}{:>10}  bound  {}\n", "time", "HMX", "HVX",
                                  "DDR", "roofline", kind);
   for (const Group& group : groups) {
-    const std::string name = group.op.empty() ? group.name : group.name + " (" + group.op + ")";
+    const std::string name = group.op.empty() ? group.name
+                                              : fmt::format("{} ({}): {}", group.name, group.op,
+                                                            fmt::join(group.steps, ", "));
     text += fmt::format("{:9.1f}{:9.1f}{:9.1f}{:9.1f}{:>10}  {:5}  {}\n", group.time_us,
                         group.busy_us[Profile::kHmx], group.busy_us[Profile::kHvx],
                         group.busy_us[Profile::kDdr], Percent(group.RooflineShare()), group.Bound(),
@@ -45,9 +47,10 @@ std::string ToText(const Profile& profile) {
   return fmt::format(
       "Times are in us, {}. Rows overlap, since the units work on several at once.\n\n{}\n{}\n"
       "busy    {}\n"
+      "VTCM    {} KiB at most\n"
       "work    {} HMX tiles, {:.2f} MB of DDR{}\n",
-      profile.timing, Table("node", profile.nodes), Table("step", steps), busy, whole.hmx_tiles,
-      static_cast<double>(whole.ddr_bytes) / 1e6,
+      profile.timing, Table("node", profile.nodes), Table("step", steps), busy,
+      profile.vtcm_peak_bytes >> 10, whole.hmx_tiles, static_cast<double>(whole.ddr_bytes) / 1e6,
       share ? "; " + Percent(share) + " of the roofline" : "");
 }
 
