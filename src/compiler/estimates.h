@@ -11,11 +11,14 @@ inline constexpr int64_t kHvxLatency = 100;
 inline constexpr int64_t kHmxLatency = 300;
 inline constexpr int64_t kDmaLatency = 600;
 
+// How far a lane may run ahead of the estimates without then waiting for memory.
+inline constexpr int64_t kSlack = 8000;
+
 constexpr int64_t Hvx(int64_t turns) { return 120 + turns * 12 / 5; }
 
 // A read-out takes as long as a product.
 constexpr int64_t Hmx(int64_t products, int64_t outputs) {
-  return 100 + (products + outputs) * 21 / 2;
+  return 30 + (products + outputs) * 21 / 2;
 }
 
 // 36 GB/s.

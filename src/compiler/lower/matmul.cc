@@ -35,11 +35,13 @@ Status Lower(const Lowering& l, const graph::Op& op, const MatMul& matmul) {
                ? l[id].constant
                : graph::Constant::Filled(result.cols, l[id].constant->FloatAt(0));
   }
+  const bool a_is_fetched = l.store.FirstTiles(a) == nullptr;
   Product product = {
       .a = HK_TRY(l.store.Tiles(a, {left})),
       .b = HK_TRY(l.store.Tiles(b, RightOperandTiling(right))),
       .tables = HK_TRY(BiasTables::Create(l.writer, matmul.alpha, bias, matmul.beta)),
-      .relu = matmul.relu};
+      .relu = matmul.relu,
+      .a_is_fetched = a_is_fetched};
   if (const TensorId id = op.Input(MatMul::kAddend); id != graph::kNoTensor) {
     product.addend = HK_TRY(l.store.Tiles(id, {result}));
     product.identity = HK_TRY(DiagonalTile(l.writer, 1));

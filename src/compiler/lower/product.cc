@@ -1,7 +1,6 @@
 #include "compiler/lower/product.h"
 
 #include <algorithm>
-#include <tuple>
 
 namespace hexkiln::compiler {
 namespace {
@@ -10,8 +9,8 @@ using kernels::kBiasTableBytes;
 
 constexpr int kWeightBlockTiles = 64;
 
-// As many rows of tiles as keep HMX busy while the next block of b arrives from DDR.
-constexpr int kRowsToCoverFetch = 8;
+// With so many rows of a at hand, HMX takes longer over a block of b than DDR does.
+constexpr int kRowsToCoverFetch = 12;
 
 Status WriteArea(const Lowering& l, const Product& p, int64_t a_batch, int64_t b_batch,
                  const Area& area) {
@@ -112,16 +111,16 @@ Status WriteProduct(const Lowering& l, const Product& p, int64_t a_batch, int64_
   // There is one accumulator to carry a sum from task to task.
   std::vector<Area> areas = cutter.Areas(depth > kMaxBlockTiles ? 1 : INT32_MAX);
 
-  // A group of b's columns stays in VTCM while all rows of a pass by. The first rows go through it
-  // block by block, as the blocks arrive; the others row by row, so that results leave early.
+  // A group of b's columns stays in VTCM while all rows of a pass by, so that results leave early.
+  // If a comes from DDR too, its first rows are fetched in step with b: of all that could have
+  // arrived, a growing square has the most products.
   const int block_cols = p.b->tiling().block_cols;
   const int64_t block_bytes = int64_t{depth} * block_cols * kTileBytes;
   const int group_cols = std::max<int64_t>(l.vtcm_bytes / 3 / block_bytes, 1) * block_cols;
-  const int first_rows =
-      std::clamp<int64_t>(l.vtcm_bytes / 4 / (int64_t{depth} * kTileBytes), 1, kRowsToCoverFetch);
   std::ranges::stable_sort(areas, {}, [&](const Area& area) {
-    const bool is_first = area.row < first_rows;
-    return std::tuple(area.col / group_cols, !is_first, is_first ? area.col / block_cols : 0);
+    const bool in_step = p.a_is_fetched && area.row < kRowsToCoverFetch;
+    return std::pair(area.col / group_cols,
+                     in_step ? std::max(area.row, area.col % group_cols) : INT32_MAX);
   });
   for (Area area : areas) {
     area.batch = out_batch;

@@ -40,6 +40,7 @@ struct Product {
   const TileGrid* addend = nullptr;
   Argument identity = {};  // a DiagonalTile of 1, if there is an addend
   bool relu = false;
+  bool a_is_fetched = false;  // rather than computed in VTCM
 };
 
 // The batch index of `out` is also that of the addend.

@@ -126,7 +126,7 @@ class Scheduler {
 
   Result<Copy> AllocateVtcm(uint32_t bytes, int64_t wanted_at) {
     while (true) {
-      if (const auto grant = vtcm_.Allocate(bytes, wanted_at)) {
+      if (const auto grant = vtcm_.Allocate(bytes, wanted_at - estimate::kSlack)) {
         return Copy{{Region::kVtcm, grant->offset}, grant->previous_users};
       }
       // Evict what is needed last.
