@@ -55,8 +55,9 @@ Result<std::unique_ptr<Model>> Model::Create(const graph::Graph& graph,
       fmt::print(stderr, "after {}:\n{}\n", pass, text);
     };
   }
+  graph::Specializer specializer = HK_TRY(graph::Specializer::Create(graph));
   std::unique_ptr<Model> model(
-      new Model(std::move(dsp), HK_TRY(graph::Specializer::Create(graph)), std::move(target)));
+      new Model(std::move(dsp), std::move(specializer), std::move(target)));
 
   if (const auto inputs = model->specializer_.StaticInputs()) {
     const std::lock_guard lock(model->dsp_->mutex());
