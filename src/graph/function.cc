@@ -15,6 +15,14 @@ std::string Name(const Softmax&) { return "softmax"; }
 std::string Name(const Mask&) { return "mask"; }
 std::string Name(const Norm& norm) { return norm.centred ? "layer_norm" : "rms_norm"; }
 std::string Name(const Attention&) { return "attention"; }
+std::string Name(const MaxPool&) { return "max_pool"; }
+
+std::string Name(const Conv& conv) {
+  return fmt::format("conv{}x{}{}", conv.window.y.taps, conv.window.x.taps,
+                     conv.ceiling ? "+clip"
+                     : conv.relu  ? "+relu"
+                                  : "");
+}
 
 std::string Name(const Map& map) {
   constexpr std::string_view kNames[] = {"cast", "add",   "sub",  "mul",  "div",  "pow",

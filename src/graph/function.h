@@ -100,8 +100,46 @@ struct Attention {
   float scale;
 };
 
-using Primitive =
-    std::variant<Reshape, View, Concat, Gather, Map, MatMul, Mean, Softmax, Mask, Norm, Attention>;
+// Slides over images [batch, channels, height, width], or [batch, channels, width]. The output's
+// shape says how far.
+struct Window {
+  struct Axis {
+    int taps = 1;
+    int stride = 1;
+    int dilation = 1;
+    int pad = 0;  // before the image
+
+    // Where in the input a tap of this output lies; perhaps outside.
+    int64_t Source(int64_t output, int tap) const {
+      return output * stride + int64_t{tap} * dilation - pad;
+    }
+    bool operator==(const Axis&) const = default;
+  };
+  Axis y;
+  Axis x;
+
+  int taps() const { return y.taps * x.taps; }
+};
+
+// scale * convolution + bias + addend.
+struct Conv {
+  // The weights, [outputs, channels / groups, taps...], and the bias are constant. The addend has
+  // the output's shape. It and the ceiling need a scale of 1.
+  enum Input { kX, kWeights, kBias, kAddend };
+  Window window;
+  int64_t groups = 1;
+  float scale = 1;
+  bool relu = false;
+  std::optional<float> ceiling;  // only with relu
+};
+
+struct MaxPool {
+  static constexpr int kMaxTaps = 128;
+  Window window;
+};
+
+using Primitive = std::variant<Reshape, View, Concat, Gather, Map, MatMul, Mean, Softmax, Mask,
+                               Norm, Attention, Conv, MaxPool>;
 
 struct Op {
   Primitive primitive;

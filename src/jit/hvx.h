@@ -81,6 +81,9 @@ HK_HVX_BY(RotateBytes, vror)
 HK_HVX_2(Vec, InterleaveEvenH, vshufeh, Vec, Vec)
 HK_HVX_2(Vec, InterleaveOddH, vshufoh, Vec, Vec)
 
+// The even halves, then the odd ones.
+HK_HVX_1(Vec, DealH, vdealh, Vec)
+
 // Byte k comes from byte k with the bits of control[k] flipped, where the network can route that.
 HK_HVX_2(Vec, Delta, vdelta, Vec, Vec)
 
@@ -114,6 +117,11 @@ inline Sf SplatSf(Builder& b, float value) { return {b.Splat(std::bit_cast<uint3
 inline Vec Load(Pointer from, int bytes) {
   const auto [base, vectors] = from.Near(bytes);
   return detail::Compute<Vec>(isa::Op::V6_vL32b_ai, base, vectors);
+}
+
+// Takes both memory slots.
+inline Vec LoadUnaligned(Pointer from, int bytes) {
+  return detail::Compute<Vec>(isa::Op::V6_vL32Ub_ai, from.Exactly(bytes), 0);
 }
 
 inline void Store(Pointer to, int bytes, Vec value) {

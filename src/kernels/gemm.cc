@@ -8,6 +8,9 @@ namespace {
 
 using jit::Pointer;
 
+// In the high word of a column, from v73: min(x, 0) is taken between the two biases.
+constexpr uint32_t kNegativePartShape = 1 << 8;
+
 // A field of a bias table: a half, and further low bits of its mantissa that are stored apart.
 struct ExtendedHalf {
   ExtendedHalf(float value, int extra_bits) {
@@ -26,25 +29,30 @@ struct ExtendedHalf {
 
 }  // namespace
 
-bool SetBiasColumn(std::span<uint8_t, kBiasTableBytes> table, int column, float scale, float bias) {
+bool SetBiasColumn(std::span<uint8_t, kBiasTableBytes> table, int column, float scale, float bias,
+                   std::optional<float> ceiling) {
   if (!(std::abs(scale) <= kMaxHalf && std::abs(bias) <= kMaxHalf)) return false;
   // HMX cuts the sum to 15 bits between its two biases. A bias that cancels much of the sum would
   // lay that bare, so it goes before the cut, if it can.
-  const bool goes_first = std::abs(bias / scale) <= kMaxHalf;
+  const float level = ceiling.value_or(0);
+  const bool goes_first = std::abs((bias - level) / scale) <= kMaxHalf;
+  if (ceiling && !goes_first) return false;
   const ExtendedHalf factor(scale, 4);
-  const ExtendedHalf before(goes_first ? bias / scale : 0, 5);
-  const ExtendedHalf after(goes_first ? 0 : bias, 4);
+  const ExtendedHalf before(goes_first ? (bias - level) / scale : 0, 5);
+  const ExtendedHalf after(goes_first ? level : bias, 4);
   const uint32_t low = factor.half | after.half << 16;
-  const uint32_t high = factor.extra | after.extra << 4 | before.extra << 11 | before.half << 16;
+  const uint32_t high = factor.extra | after.extra << 4 | (ceiling ? kNegativePartShape : 0) |
+                        before.extra << 11 | before.half << 16;
   std::memcpy(&table[4 * column], &low, 4);
   std::memcpy(&table[kBiasTableBytes / 2 + 4 * column], &high, 4);
   return true;
 }
 
 std::string GemmKernel::Name() const {
-  return fmt::format("gemm_{}x{}x{}_a{}_b{}_t{}_{}{}{}{}{}", m, n, k, a_row_stride, b_col_stride,
-                     table_stride, out, addend ? fmt::format("_add_{}", *addend) : "",
-                     relu ? "_relu" : "", starts_sum ? "" : "_resumed", ends_sum ? "" : "_open");
+  return fmt::format("gemm_{}x{}x{}_a{}_b{}_t{}_{}{}{}{}{}", m, n, k,
+                     Strides{a_row_stride, a_col_stride}, b_col_stride, table_stride, out,
+                     addend ? fmt::format("_add_{}", *addend) : "", relu ? "_relu" : "",
+                     starts_sum ? "" : "_resumed", ends_sum ? "" : "_open");
 }
 
 Result<jit::Compiled> GemmKernel::Emit() const {
@@ -73,7 +81,7 @@ Result<jit::Compiled> GemmKernel::Emit() const {
       c.Advance(out.row);
       d.Advance(d_strides.row);
     });
-    a.Advance(-m * a_row_stride);
+    a.Advance(a_col_stride - m * a_row_stride);
     b.Advance(b_col_stride);
     table.Advance(table_stride);
     c.Advance(out.col - m * out.row);

@@ -17,7 +17,10 @@ inline constexpr int kBiasTableBytes = 256;
 
 // Sets one column of a bias table that starts as zeros: out = sum * scale + bias. Both keep at
 // least 15 significant bits. False if one is beyond the range of fp16.
-bool SetBiasColumn(std::span<uint8_t, kBiasTableBytes> table, int column, float scale, float bias);
+//
+// With a ceiling, out = min(sum * scale + bias, ceiling), to 15 bits of its distance from that.
+bool SetBiasColumn(std::span<uint8_t, kBiasTableBytes> table, int column, float scale, float bias,
+                   std::optional<float> ceiling = {});
 
 // out = (a * b + addend * factor) * scale + bias, for m x n tiles that are each k tiles deep.
 //
@@ -28,6 +31,7 @@ struct GemmKernel {
   int n = 1;
   int k = 1;
   int a_row_stride = 0;
+  int a_col_stride = 0;  // not 0 if each column of the output has its own part of a
   int b_col_stride = 0;
   int table_stride = 0;  // 0 if all columns share one table
   Strides out = {};

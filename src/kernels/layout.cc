@@ -31,20 +31,6 @@ Hf LimitMask(Hf x) {
 // Widening sets the last bit, and a half has none among the last 13.
 Vec ExactSingle(jit::Qf32 widened) { return ToSf(widened) & widened.builder->Splat(~0u << 13); }
 
-// An element's place in a tile is 4 bits of vector and 6 of half. A shuffle swaps one of the
-// former for some of the latter, and five rounds of them swap the row's bits with the column's.
-void Transpose(std::array<Vec, kTileVectors>& tile) {
-  constexpr std::pair<int, int> kRounds[] = {{1, 2 | 4}, {1, 2 | 8}, {2, 16}, {4, 32}, {8, 64}};
-  for (const auto [vector_bit, byte_bits] : kRounds) {
-    for (int i = 0; i < kTileVectors; ++i) {
-      if (i & vector_bit) continue;
-      const auto [low, high] = Shuffle(tile[i], tile[i + vector_bit], byte_bits);
-      tile[i] = low;
-      tile[i + vector_bit] = high;
-    }
-  }
-}
-
 }  // namespace
 
 std::string PackKernel::Name() const {

@@ -1,7 +1,5 @@
 #include "kernels/tiles.h"
 
-#include <array>
-
 #include "base/math.h"
 
 namespace hexkiln::kernels {
@@ -40,6 +38,20 @@ jit::Hf KeepValid(jit::Vec vector, int index, Extent valid, uint16_t fill) {
   };
   const jit::Vec kept = vector & table(0xffff, 0);
   return {fill == 0 ? kept : kept | table(0, fill)};
+}
+
+// An element's place in a tile is 4 bits of vector and 6 of half. A shuffle swaps one of the
+// former for some of the latter, and five rounds of them swap the row's bits with the column's.
+void Transpose(std::array<jit::Vec, kTileVectors>& tile) {
+  constexpr std::pair<int, int> kRounds[] = {{1, 2 | 4}, {1, 2 | 8}, {2, 16}, {4, 32}, {8, 64}};
+  for (const auto [vector_bit, byte_bits] : kRounds) {
+    for (int i = 0; i < kTileVectors; ++i) {
+      if (i & vector_bit) continue;
+      const auto [low, high] = Shuffle(tile[i], tile[i + vector_bit], byte_bits);
+      tile[i] = low;
+      tile[i + vector_bit] = high;
+    }
+  }
 }
 
 }  // namespace hexkiln::kernels

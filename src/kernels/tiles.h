@@ -5,6 +5,7 @@
 // the spare columns are zero and the spare rows hold anything.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <span>
 #include <string>
@@ -55,6 +56,8 @@ void ForEachTile(std::span<const Cursor> cursors, Extent extent,
 
 // Vector `index` of a tile, with `fill` outside the valid part.
 jit::Hf KeepValid(jit::Vec vector, int index, Extent valid, uint16_t fill = 0);
+
+void Transpose(std::array<jit::Vec, kTileVectors>& tile);
 
 // Tracks the largest magnitude, which an HVX kernel returns so that the skel can spot overflow.
 class OverflowWatch {

@@ -34,23 +34,15 @@ class ConstantReader {
   bool as_mask_;
 };
 
-void PackOnHost(const ConstantReader& from, const Tiling& tiling, std::span<uint8_t> bytes) {
-  uint32_t next = 0;
-  const TileGrid grid(tiling, [&](uint32_t size) { return std::exchange(next, next + size); });
-  const Matrices& m = tiling.matrices;
+void PackTile(const ConstantReader& from, const Matrices& m, const Area& tile, Extent valid,
+              uint16_t* to) {
   const int64_t row_step = m.transposed ? 1 : m.cols;
   const int64_t col_step = m.transposed ? m.rows : 1;
-  for (const Area& tile : AreaCutter(m).Areas(1)) {
-    // Here a block's id is its offset.
-    const Argument place = grid.At(tile);
-    auto* to = reinterpret_cast<uint16_t*>(&bytes[place.buffer + place.offset]);
-    const Extent valid = grid.ExtentOf(tile);
-    const int64_t first =
-        tile.batch * m.rows * m.cols + (tile.row * row_step + tile.col * col_step) * kTileSide;
-    for (int r = 0; r < valid.rows; ++r) {
-      for (int c = 0; c < valid.cols; ++c) {
-        to[kernels::IndexInTile(r, c)] = from[first + r * row_step + c * col_step];
-      }
+  const int64_t first =
+      tile.batch * m.rows * m.cols + (tile.row * row_step + tile.col * col_step) * kTileSide;
+  for (int r = 0; r < valid.rows; ++r) {
+    for (int c = 0; c < valid.cols; ++c) {
+      to[kernels::IndexInTile(r, c)] = from[first + r * row_step + c * col_step];
     }
   }
 }
@@ -85,6 +77,26 @@ TileGrid NewGrid(TaskWriter& writer, const Tiling& tiling) {
   return {tiling, [&](uint32_t bytes) { return writer.NewBlock(bytes).buffer; }};
 }
 
+Result<TileGrid> PlaceTiles(TaskWriter& writer, const std::string& key, const Tiling& tiling,
+                            FillTile fill) {
+  auto fill_all = [tiling, fill = std::move(fill)](std::span<uint8_t> bytes) {
+    // Here a block's id is its offset.
+    uint32_t end = 0;
+    const TileGrid grid(tiling, [&](uint32_t size) { return std::exchange(end, end + size); });
+    for (const Area& tile : AreaCutter(tiling.matrices).Areas(1)) {
+      const Argument place = grid.At(tile);
+      fill(tile, grid.ExtentOf(tile),
+           reinterpret_cast<uint16_t*>(&bytes[place.buffer + place.offset]));
+    }
+  };
+  Address next = HK_TRY(writer.PlaceConstant(key, TotalBytes(tiling), std::move(fill_all)));
+  return TileGrid(tiling, [&](uint32_t bytes) {
+    const BufferId block = writer.NewBuffer({bytes, true, next});
+    next.offset += bytes;
+    return block;
+  });
+}
+
 Result<TileGrid> PackConstant(TaskWriter& writer, const graph::Constant& constant,
                               const Tiling& request, bool as_mask) {
   const Tiling tiling = WithBlocks(request);
@@ -98,16 +110,8 @@ Result<TileGrid> PackConstant(TaskWriter& writer, const graph::Constant& constan
   if (!writer.HasConstant(key) && !(as_mask ? FitsAsMask(constant) : constant.FitsHalf())) {
     return Unsupported("a constant is not finite, or is beyond the range of fp16 (65504)");
   }
-  Address next = HK_TRY(writer.PlaceConstant(
-      key, TotalBytes(tiling),
-      [reader = ConstantReader(constant, as_mask), tiling](std::span<uint8_t> bytes) {
-        PackOnHost(reader, tiling, bytes);
-      }));
-  return TileGrid(tiling, [&](uint32_t bytes) {
-    const BufferId block = writer.NewBuffer({bytes, true, next});
-    next.offset += bytes;
-    return block;
-  });
+  return PlaceTiles(writer, key, tiling,
+                    std::bind_front(PackTile, ConstantReader(constant, as_mask), m));
 }
 
 Status Pack(TaskWriter& writer, const Dense& from, const TileGrid& to, bool as_mask, Check blame) {

@@ -18,6 +18,11 @@ struct Dense {
 // Blocks that tasks are yet to fill.
 TileGrid NewGrid(TaskWriter& writer, const Tiling& tiling);
 
+// Constant tiles, which `fill` writes over zeros. `key` is as for PlaceConstant.
+using FillTile = std::function<void(const Area& tile, Extent valid, uint16_t* halves)>;
+Result<TileGrid> PlaceTiles(TaskWriter& writer, const std::string& key, const Tiling& tiling,
+                            FillTile fill);
+
 // Packs on the host; the blocks are fetched when they are needed.
 Result<TileGrid> PackConstant(TaskWriter& writer, const graph::Constant& constant,
                               const Tiling& tiling, bool as_mask = false);

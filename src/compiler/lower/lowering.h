@@ -32,6 +32,10 @@ Status Lower(const Lowering& l, const graph::Op& op, const graph::MatMul& matmul
 // attention.cc
 Status Lower(const Lowering& l, const graph::Op& op, const graph::Attention& attention);
 
+// convolution.cc
+Status Lower(const Lowering& l, const graph::Op& op, const graph::Conv& conv);
+Status Lower(const Lowering& l, const graph::Op& op, const graph::MaxPool& pool);
+
 // Any op.
 Status Lower(const Lowering& l, const graph::Op& op);
 

@@ -14,16 +14,22 @@ constexpr int kRowsToCoverFetch = 12;
 
 Status WriteArea(const Lowering& l, const Product& p, int64_t a_batch, int64_t b_batch,
                  const Area& area) {
-  const int depth = p.a->matrices().col_tiles();
-  for (int k = 0; k < depth; k += kMaxBlockTiles) {
+  const int section_depth = p.b->matrices().row_tiles();
+  const int first = p.section_cols == 0 ? 0 : area.col / p.section_cols * section_depth;
+  const int depth = std::min(section_depth, p.a->matrices().col_tiles() - first);
+  const int a_block = p.a->tiling().block_cols;
+  const int b_block = p.b->tiling().block_rows;
+  for (int k = 0, step = 0; k < depth; k += step) {
+    step = std::min({depth - k, a_block - (first + k) % a_block, b_block - k % b_block});
     kernels::GemmKernel kernel = {.m = area.rows,
                                   .n = area.cols,
-                                  .k = std::min(depth - k, kMaxBlockTiles),
-                                  .a_row_stride = p.a->StridesAt(area.row, k).row,
+                                  .k = step,
+                                  .a_row_stride = p.a->StridesAt(area.row, first + k).row,
+                                  .a_col_stride = p.section_cols == 1 ? depth * kTileBytes : 0,
                                   .b_col_stride = p.b->StridesAt(k, area.col).col,
                                   .starts_sum = k == 0,
-                                  .ends_sum = k + kMaxBlockTiles >= depth};
-    Arguments arguments = {p.a->At(a_batch, area.row, k), p.b->At(b_batch, k, area.col)};
+                                  .ends_sum = k + step == depth};
+    Arguments arguments = {p.a->At(a_batch, area.row, first + k), p.b->At(b_batch, k, area.col)};
     if (kernel.ends_sum) {
       kernel.table_stride = p.tables.stride();
       kernel.out = p.out->StridesAt(area);
@@ -44,15 +50,16 @@ Status WriteArea(const Lowering& l, const Product& p, int64_t a_batch, int64_t b
 }  // namespace
 
 Result<BiasTables> BiasTables::Create(TaskWriter& writer, float scale,
-                                      const std::optional<graph::Constant>& bias,
-                                      float bias_scale) {
+                                      const std::optional<graph::Constant>& bias, float bias_scale,
+                                      std::optional<float> ceiling) {
   BiasTables tables;
   tables.per_column_ = bias.has_value();
   const int64_t columns = tables.per_column_ ? bias->size() : kTileSide;
   const int64_t count = CeilDiv(columns, kTileSide);
-  const std::string key = bias && bias->identity >= 0
-                              ? fmt::format("bias {} {} {}", bias->identity, scale, bias_scale)
-                              : "";
+  const std::string key =
+      bias && bias->identity >= 0
+          ? fmt::format("bias {} {} {} {}", bias->identity, scale, bias_scale, ceiling.value_or(0))
+          : "";
 
   auto bytes = std::make_shared<std::vector<uint8_t>>();
   if (!writer.HasConstant(key)) {
@@ -61,7 +68,7 @@ Result<BiasTables> BiasTables::Create(TaskWriter& writer, float scale,
       const auto table =
           std::span(*bytes).subspan(col / kTileSide * kBiasTableBytes).first<kBiasTableBytes>();
       const float value = bias ? bias_scale * bias->FloatAt(col) : 0;
-      if (!kernels::SetBiasColumn(table, col % kTileSide, scale, value)) {
+      if (!kernels::SetBiasColumn(table, col % kTileSide, scale, value, ceiling)) {
         return Unsupported("a bias of {} is beyond the range of fp16 (65504)", value);
       }
     }
@@ -101,13 +108,18 @@ Tiling RightOperandTiling(const Matrices& matrices) {
 Status WriteProduct(const Lowering& l, const Product& p, int64_t a_batch, int64_t b_batch,
                     int64_t out_batch) {
   const Matrices& m = p.out->matrices();
-  const int depth = p.a->matrices().col_tiles();
+  const int depth = p.b->matrices().row_tiles();
   AreaCutter cutter({1, m.rows, m.cols});
   cutter.CutAtBlocks(*p.out)
       .CutRows(p.a->tiling().block_rows)
       .CutCols(p.b->tiling().block_cols)
       .CutCols(kMaxBlockTiles);
   if (p.addend != nullptr) cutter.CutAtBlocks(*p.addend);
+  if (p.section_cols != 0) {
+    // One task can take several sections only if they are alike, and a tile wide.
+    const bool joins = p.section_cols == 1 && p.a->matrices().col_tiles() % depth == 0;
+    cutter.CutCols(joins ? std::max(p.a->tiling().block_cols / depth, 1) : p.section_cols);
+  }
   // There is one accumulator to carry a sum from task to task.
   std::vector<Area> areas = cutter.Areas(depth > kMaxBlockTiles ? 1 : INT32_MAX);
 

@@ -13,7 +13,7 @@ class BiasTables {
   // `bias` has an element for each column.
   static Result<BiasTables> Create(TaskWriter& writer, float scale,
                                    const std::optional<graph::Constant>& bias = {},
-                                   float bias_scale = 1);
+                                   float bias_scale = 1, std::optional<float> ceiling = {});
 
   int stride() const { return per_column_ ? kernels::kBiasTableBytes : 0; }
 
@@ -41,6 +41,9 @@ struct Product {
   Argument identity = {};  // a DiagonalTile of 1, if there is an addend
   bool relu = false;
   bool a_is_fetched = false;  // rather than computed in VTCM
+  // If not 0, b is block-diagonal and holds only those blocks, side by side, each this many tiles
+  // wide. Each is multiplied by its own columns of a.
+  int section_cols = 0;
 };
 
 // The batch index of `out` is also that of the addend.

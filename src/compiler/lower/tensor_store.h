@@ -29,6 +29,9 @@ class TensorStore {
   // Its rows along the last axis, grouped into matrices as they are in those tiles.
   Matrices Rows(TensorId id) const;
 
+  // What to blame if it does not fit fp16.
+  Check Origin(TensorId id) { return FormsOf(id).origin; }
+
   // For the current op's output.
   const TileGrid& DefineTiles(TensorId id, TileGrid grid);
   const TileGrid& DefineTiles(TensorId id, const Tiling& tiling);

@@ -22,6 +22,9 @@ void AbsorbScales(Rewriter& r, Op& op);     // scalar factors go into a MatMul's
 void AbsorbEpilogues(Rewriter& r, Op& op);  // and biases, residuals and Relu into the MatMul
 void MeanAsProduct(Rewriter& r, Op& op);
 
+// convolution.cc
+void AbsorbConvEpilogues(Rewriter& r, Op& op);  // biases, residuals, Relu and Relu6
+
 // attention.cc
 void MarkMasks(Rewriter& r, Op& op);
 void RecognizeAttention(Rewriter& r, Op& op);
@@ -48,6 +51,7 @@ inline constexpr Pass kPasses[] = {
     {"recognize attention", RecognizeAttention},
     {"compose views", ComposeViews},
     {"absorb epilogues", AbsorbEpilogues},
+    {"absorb convolution epilogues", AbsorbConvEpilogues},
     {"form chains", FormChains},
 };
 

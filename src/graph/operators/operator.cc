@@ -7,7 +7,8 @@ namespace {
 
 const Operator* Lookup(const Node& node) {
   if (!node.domain.empty()) return nullptr;
-  for (const auto table : {ElementwiseOperators(), LayoutOperators(), MatrixOperators()}) {
+  for (const auto table :
+       {ConvolutionOperators(), ElementwiseOperators(), LayoutOperators(), MatrixOperators()}) {
     for (const Operator& candidate : table) {
       if (candidate.name == node.op) return &candidate;
     }

@@ -49,6 +49,7 @@ struct Operator {
 // The newest opset that the tables have been read against.
 inline constexpr int kLatestOpset = 25;
 
+std::span<const Operator> ConvolutionOperators();
 std::span<const Operator> ElementwiseOperators();
 std::span<const Operator> LayoutOperators();
 std::span<const Operator> MatrixOperators();

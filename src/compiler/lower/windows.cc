@@ -1,0 +1,228 @@
+#include "compiler/lower/windows.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "kernels/windows.h"
+
+namespace hexkiln::compiler {
+namespace {
+
+using kernels::GatherKernel;
+using kernels::kTileVectors;
+using kernels::kVectorBytes;
+
+// An image is cut into at least this many bands, so that HMX and HVX can work on it at once.
+constexpr int kBands = 3;
+
+constexpr int kGatheredTiles = 48;  // in one task
+constexpr int kFoldedTiles = 32;    // likewise
+constexpr int kMaxFoldedWidth = 2048;
+
+// The most rows of tiles, up to `limit`, that line up with the bands of other tensors. Bands that
+// hold whole rows of the image are preferred, since they all gather with the same code.
+int BandRows(Plane plane, int limit) {
+  const int period = plane.width / std::gcd(plane.width, kTileSide);
+  const auto most = std::clamp<int64_t>(CeilDiv(plane.size(), kTileSide) / kBands, 1, limit);
+  const int unit = period <= most ? period : 1;
+  return unit * std::bit_floor<uint32_t>(most / unit);
+}
+
+// Turns an area of the windows into as few tasks as can name its source blocks.
+class Gatherer {
+ public:
+  Gatherer(TaskWriter& writer, const Sweep& sweep, Plane out, const TileGrid& windows,
+           const Area& area, uint16_t fill)
+      : writer_(writer),
+        sweep_(sweep),
+        out_(out),
+        area_(area),
+        target_(windows.At(area)),
+        strides_(windows.StridesAt(area)),
+        taps_(sweep.window.taps()),
+        kernel_{.columns = std::max(area.cols / taps_, 1),
+                .to_col_stride = taps_ * kTileBytes,
+                .fill = fill} {}
+
+  Status Run() {
+    for (int col = 0; col < std::min(area_.cols, taps_); ++col) {
+      const int tap = (area_.col + col) % taps_;
+      for (int pair = 0; pair < area_.rows * kTileVectors; ++pair) {
+        const int position = area_.row * kTileSide + 2 * pair;
+        HK_TRY(Add({Find(position, tap), Find(position + 1, tap)},
+                   pair / kTileVectors * strides_.row + col * strides_.col +
+                       pair % kTileVectors * kVectorBytes));
+      }
+    }
+    return Flush();
+  }
+
+ private:
+  // No buffer, for padding.
+  Argument Find(int position, int tap) const {
+    const graph::Window& w = sweep_.window;
+    const int64_t y = w.y.Source(position / out_.width, tap / w.x.taps);
+    const int64_t x = w.x.Source(position % out_.width, tap % w.x.taps);
+    const Plane in = sweep_.plane;
+    if (position >= out_.size() || y < 0 || y >= in.height || x < 0 || x >= in.width) return {};
+    const int row = y * in.width + x;
+    return sweep_.images.At(area_.batch, row / kTileSide, area_.col / taps_) +
+           2 * kernels::IndexInTile(row % kTileSide, 0);
+  }
+
+  Status Add(const std::array<Argument, 2>& rows, int to) {
+    const auto is_new = [&](const Argument& row) {
+      return row.buffer != kNoBuffer && Source(row) == sources_.end();
+    };
+    if (std::ssize(sources_) + std::ranges::count_if(rows, is_new) > GatherKernel::kMaxSources) {
+      HK_TRY(Flush());
+    }
+    GatherKernel::Move move = {.to = to};
+    for (const int i : {0, 1}) {
+      if (rows[i].buffer == kNoBuffer) continue;
+      const Argument vector = {rows[i].buffer, rows[i].offset / kVectorBytes * kVectorBytes};
+      if (is_new(vector)) sources_.push_back(vector);
+      const auto source = Source(vector);
+      source->offset = std::min(source->offset, vector.offset);
+      move.rows[i] = {static_cast<int>(source - sources_.begin()),
+                      static_cast<int>(rows[i].offset)};
+    }
+    kernel_.moves.push_back(move);
+    return {};
+  }
+
+  std::vector<Argument>::iterator Source(const Argument& row) {
+    return std::ranges::find(sources_, row.buffer, &Argument::buffer);
+  }
+
+  Status Flush() {
+    // Relative to the first vector that is read, so that bands share their code.
+    for (GatherKernel::Move& move : kernel_.moves) {
+      for (GatherKernel::Row& row : move.rows) {
+        if (row.source >= 0) row.offset -= static_cast<int>(sources_[row.source].offset);
+      }
+    }
+    Arguments arguments = {Written(target_)};
+    std::ranges::copy(sources_, arguments.begin() + 1);
+    HK_TRY(writer_.Hvx(kernel_, arguments, Timing::kWhenNeeded));
+    kernel_.moves.clear();
+    sources_.clear();
+    return {};
+  }
+
+  TaskWriter& writer_;
+  const Sweep& sweep_;
+  const Plane out_;
+  const Area area_;
+  const Argument target_;
+  const Strides strides_;
+  const int taps_;
+  GatherKernel kernel_;
+  std::vector<Argument> sources_;
+};
+
+Tiling WindowsTiling(const Sweep& sweep, Plane out, int depth) {
+  const Matrices& images = sweep.images.matrices();
+  const int taps = sweep.window.taps();
+  const Matrices m = {images.batch, out.size(), int64_t{images.col_tiles()} * taps * kTileSide};
+  if (depth > kMaxBlockTiles) return {m, Order::kByRows, 1, DeepBlockTiles(depth, taps)};
+  // Tall before wide: a band reads the rows around it as well.
+  const int rows = BandRows(out, kMaxBlockTiles / depth);
+  return {m, Order::kByRows, rows,
+          std::min(kMaxBlockTiles / (rows * depth) * depth, m.col_tiles())};
+}
+
+}  // namespace
+
+int DeepBlockTiles(int depth, int taps) {
+  if (taps > kMaxBlockTiles) return kMaxBlockTiles;
+  return CeilDiv(depth / taps, CeilDiv(depth / taps, kMaxBlockTiles / taps)) * taps;
+}
+
+Matrices ImageMatrices(const graph::Shape& images) {
+  return {images[0], Plane::Of(images).size(), images[1], true};
+}
+
+Tiling ImageTiling(const graph::Shape& images) {
+  const Matrices m = ImageMatrices(images);
+  return {m, Order::kByRows,
+          BandRows(Plane::Of(images), std::max(kMaxBlockTiles / m.col_tiles(), 1))};
+}
+
+Result<Sweep> SweepOver(const Lowering& l, TensorId images, const graph::Window& window) {
+  const graph::Shape& shape = l[images].shape;
+  return Sweep{*HK_TRY(l.store.Tiles(images, {ImageMatrices(shape)})), Plane::Of(shape), window};
+}
+
+bool ShouldFold(const Lowering& l, TensorId images, const graph::Window& window, Plane out) {
+  const graph::Window::Axis& x = window.x;
+  return l.store.FirstTiles(images) == nullptr && !l[images].constant &&
+         l[images].shape[1] * x.taps <= kTileSide && x.stride <= 2 && x.pad < out.width &&
+         x.Source(out.width, x.taps) + x.pad <= kMaxFoldedWidth;
+}
+
+Result<Sweep> FoldedSweep(const Lowering& l, TensorId images, const graph::Window& window,
+                          Plane out) {
+  const graph::Shape& shape = l[images].shape;
+  const Plane in = Plane::Of(shape);
+  const graph::Window::Axis& x = window.x;
+  kernels::FoldKernel fold = {
+      static_cast<int>(shape[1]), 0, CeilDiv(out.width, kTileSide), x.taps, x.stride, x.dilation};
+  const Plane plane = {in.height, fold.tiles_per_row * kTileSide};
+  const int pitch = fold.pitch();
+  // As many rows as keep a band's staging within a window.
+  const int band = std::max(std::min(kFoldedTiles / fold.tiles_per_row,
+                                     kernels::kHmxWindowBytes / (4 * fold.channels * pitch)),
+                            1);
+  const TileGrid tiles = NewGrid(
+      l.writer,
+      {{shape[0], plane.size(), shape[1] * x.taps}, Order::kByRows, band * fold.tiles_per_row});
+
+  const Dense dense = HK_TRY(l.store.AsDense(images));
+  const int64_t bytes = graph::ElementBytes(dense.type);
+  const int count = std::min(in.width, pitch - x.pad);
+  for (int64_t batch = 0; batch < shape[0]; ++batch) {
+    for (int y = 0; y < in.height; y += band) {
+      fold.rows = std::min(band, in.height - y);
+      const kernels::RowMajor rows = {{fold.channels * fold.rows, pitch}, static_cast<int>(bytes)};
+      const Argument staged = l.writer.NewBlock(rows.extent.rows * rows.pitch());
+      for (int64_t channel = 0; channel < fold.channels; ++channel) {
+        const int64_t first = ((batch * fold.channels + channel) * in.height + y) * in.width;
+        l.writer.Transfer(MakeTransfer(staged + (channel * fold.rows * pitch + x.pad) * bytes,
+                                       dense.at + first * bytes, count * bytes, fold.rows,
+                                       rows.pitch(), in.width * bytes),
+                          Timing::kWhenNeeded);
+      }
+      const Argument padded = l.writer.NewBlock(rows.extent.rows * pitch * 2);
+      HK_TRY(l.writer.Hvx(kernels::PadRowsKernel{rows, x.pad, count}, {Written(padded), staged},
+                          Timing::kWhenNeeded, l.store.Origin(images)));
+      HK_TRY(l.writer.Hvx(fold, {Written(tiles.At(batch, y * fold.tiles_per_row, 0)), padded},
+                          Timing::kWhenNeeded));
+    }
+  }
+  return Sweep{tiles, plane, {.y = window.y}};
+}
+
+Result<TileGrid> GatherWindows(const Lowering& l, const Sweep& sweep, Plane out, int depth,
+                               uint16_t fill) {
+  const graph::Window& w = sweep.window;
+  const bool is_pointwise = w.y == graph::Window::Axis{} && w.x == w.y && sweep.plane == out;
+  if (is_pointwise && (sweep.images.tiling().block_cols % depth == 0 || depth > kMaxBlockTiles)) {
+    return sweep.images;
+  }
+
+  const TileGrid windows = NewGrid(l.writer, WindowsTiling(sweep, out, depth));
+  const Tiling& tiling = windows.tiling();
+  // An area has all taps of some tiles of channels, or some taps of one.
+  const int columns = std::max(kGatheredTiles / (tiling.block_rows * w.taps()), 1);
+  AreaCutter cutter(tiling.matrices);
+  cutter.CutRows(tiling.block_rows).CutCols(tiling.block_cols);
+  cutter.CutCols(columns * w.taps()).CutCols(sweep.images.tiling().block_cols * w.taps());
+  for (const Area& area : cutter.Areas()) {
+    HK_TRY(Gatherer(l.writer, sweep, out, windows, area, fill).Run());
+  }
+  return windows;
+}
+
+}  // namespace hexkiln::compiler

@@ -1,0 +1,71 @@
+#include "base/fp16.h"
+#include "compiler/passes/passes.h"
+
+namespace hexkiln::compiler {
+namespace {
+
+using graph::Conv;
+using enum MapOp;
+
+// HMX clips to 15 bits of the ceiling, which up to here is as good as fp16 is at 1.
+constexpr float kMaxCeiling = 16;
+
+// A copy of the Conv that makes an input of `op`, if `op` can take it over.
+std::optional<Op> TakeConv(const Rewriter& r, const Op& op, TensorId input) {
+  const Op* conv = r.Owned<Conv>(input);
+  if (conv == nullptr || r[input].shape != r[op.output].shape) return std::nullopt;
+  Op copy = *conv;
+  copy.inputs.resize(Conv::kAddend + 1, kNoTensor);
+  copy.output = op.output;
+  return copy;
+}
+
+bool IsPerChannel(const Tensor& term, const Tensor& images) {
+  const int axis = term.rank() - images.rank() + 1;
+  return axis >= 0 && term.shape[axis] == images.shape[1] && term.size() == images.shape[1];
+}
+
+void AbsorbTerm(Rewriter& r, Op& op) {
+  // The later convolution first: the other term is then ready before it starts.
+  const bool second_is_later = r.Producer(op.inputs[1]) > r.Producer(op.inputs[0]);
+  for (const int side : {second_is_later, !second_is_later}) {
+    std::optional<Op> conv = TakeConv(r, op, op.inputs[side]);
+    const Tensor& term = r[op.inputs[1 - side]];
+    if (!conv || conv->As<Conv>()->relu || (term.constant && !term.constant->FitsHalf())) continue;
+
+    const bool is_bias = term.constant && IsPerChannel(term, r[op.output]);
+    const bool is_addend = term.shape == r[op.output].shape && conv->As<Conv>()->scale == 1;
+    TensorId& slot = conv->inputs[is_bias ? Conv::kBias : Conv::kAddend];
+    if (slot != kNoTensor || !(is_bias || is_addend)) continue;
+    slot = op.inputs[1 - side];
+    op = *conv;
+    return;
+  }
+}
+
+void AbsorbBound(Rewriter& r, Op& op, MapOp step) {
+  const auto bound = r.WithScalar(&op, step);
+  std::optional<Op> taken = bound ? TakeConv(r, op, bound->first) : std::nullopt;
+  if (!taken) return;
+  Conv& conv = std::get<Conv>(taken->primitive);
+  const float value = bound->second;
+  if (step == kMax && value == 0) {
+    conv.relu = true;
+  } else if (step == kMin && conv.relu && !conv.ceiling && conv.scale == 1 && value > 0 &&
+             value <= kMaxCeiling && HalfToFloat(FloatToHalf(value)) == value) {
+    conv.ceiling = value;
+  } else {
+    return;
+  }
+  op = *taken;
+}
+
+}  // namespace
+
+void AbsorbConvEpilogues(Rewriter& r, Op& op) {
+  if (IsStep(&op, kAdd)) AbsorbTerm(r, op);
+  AbsorbBound(r, op, kMax);
+  AbsorbBound(r, op, kMin);
+}
+
+}  // namespace hexkiln::compiler
