@@ -467,6 +467,13 @@ class TestModels:
         board.doctor().expect("dynamic-shape", "batchx4", severity="warning")
 
 
+@pytest.mark.parametrize("device", ["emulator", "emulator:SM8650"])
+def test_this_installation(device: str) -> None:
+    diagnosis = doctor("--env", f"HEXKILN_DEVICE={device}")
+    assert diagnosis.causes("error") == []
+    assert {"name": "skel", "status": "ok"} in diagnosis.report["links"]
+
+
 def test_hexkiln_deployment(board: Board, tools: Toolchain) -> None:
     board.remove("opt/app")
     board.environment = {}
@@ -481,7 +488,14 @@ def test_hexkiln_deployment(board: Board, tools: Toolchain) -> None:
     put(board.lib / "hexkiln/emulator", tools.fastrpc(defines=["hexkiln_emulator_soc"]))
     (board.root / SYSTEM / "libcdsprpc.so").rename(board.root / SYSTEM / "libcdsprpc.so.1")
     board.doctor().expect_healthy()
-    board.doctor("--soc", "SM8650").expect("skel-arch-mismatch", "libhexkiln_v75_skel.so")
+    board.doctor("--soc", "SM8650").expect_healthy()
+    board.doctor("--soc", "SM8450").expect("soc-unsupported", "v73 or later")
+    board.doctor("--soc", "SM6650").expect("soc-unsupported", "with fp16")
+    put(board.lib / "hexkiln/dsp", tools.dsp("libhexkiln_v73_skel.so", text="&_idlver=9.0.0"))
+    board.doctor().expect("stub-skel-version-mismatch", "9.0.0")
+    board.remove("opt/app/lib/hexkiln/dsp")
+    board.doctor().expect("skel-not-found", "/opt/app/lib/hexkiln/dsp")
+    put(board.lib / "hexkiln/dsp", tools.dsp("libhexkiln_v73_skel.so"))
     board.remove(f"{SYSTEM}/libcdsprpc.so.1")
     board.doctor().expect("fastrpc-library-missing")
     board.doctor("--env", "LD_LIBRARY_PATH=/opt/app/lib/hexkiln/emulator").expect(

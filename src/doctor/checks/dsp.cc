@@ -143,9 +143,8 @@ void CheckFirmware(Exam& exam, const DspPath& path) {
 
 std::string HowToGetSkel(const System& system, const Stack& stack, target::Arch arch) {
   if (stack.is_hexkiln())
-    return fmt::format(
-        "Copy {} from Hexkiln's lib/hexkiln/dsp; if it has none, this SoC is not supported",
-        stack.SkelName(arch));
+    return fmt::format("Copy {} from lib/hexkiln/dsp of Hexkiln's installation",
+                       stack.SkelName(arch));
   const std::optional<QairtBuild>& build = stack.backend.file->Build();
   return fmt::format(
       "Ship {} from lib/hexagon-{}/unsigned of {}, and list its folder in ADSP_LIBRARY_PATH{}",
@@ -154,6 +153,18 @@ std::string HowToGetSkel(const System& system, const Stack& stack, target::Arch 
       Contains(system.distribution, "ubuntu")
           ? "; or take all of QAIRT from ppa:ubuntu-qcom-iot/qcom-ppa (apt install libqnn1)"
           : "");
+}
+
+// The IDL compiler writes the interface's version into both halves, in the skel's URI.
+void CheckSameInterface(Exam& exam, const Located& stub, const Located& skel) {
+  const auto version = [](const Located& file) {
+    return Search(file.file->bytes(), R"(&_idlver=([\d.]{1,20}))");
+  };
+  if (version(stub) == version(skel)) return;
+  exam.Error(Link::kSkel, "stub-skel-version-mismatch",
+             fmt::format("{} has the interface version '{}', and {} has '{}'", stub.path,
+                         version(stub), skel.path, version(skel)),
+             "Take the driver and the skel from one build of Hexkiln");
 }
 
 class SkelCheck {
@@ -296,7 +307,7 @@ class SkelCheck {
       exam_.Report(severity, Link::kSkel, "skel-not-found",
                    fmt::format("{}{}; the search misses {}", evidence, Reason(), copy.path),
                    SetPath(copy));
-    } else if (!others.empty() && exam_.system.soc != nullptr) {
+    } else if (!others.empty() && exam_.system.soc != nullptr && !stack_.is_hexkiln()) {
       exam_.Report(
           severity, Link::kSkel, "skel-arch-mismatch",
           fmt::format("{} is Hexagon {}, but the only skels are for {}: {}", exam_.system.soc->part,
@@ -383,9 +394,7 @@ bool CheckSkelFile(Exam& exam, const Stack& stack, const Stack::Route& route, co
     return false;
   }
   const bool is_hexagon = elf && elf->machine.is_hexagon();
-  // Hexkiln builds some generations' skels from an earlier one's instructions.
-  if (!is_hexagon || elf->arch > route.arch ||
-      (elf->arch != route.arch && elf->arch != target::Arch::kUnknown && !stack.is_hexkiln())) {
+  if (!is_hexagon || (elf->arch != route.arch && elf->arch != target::Arch::kUnknown)) {
     exam.Error(Link::kSkel, "skel-arch-mismatch",
                fmt::format("{} holds code for {}, not for Hexagon {}", skel.path,
                            is_hexagon ? "Hexagon " + ArchName(elf->arch)
@@ -396,9 +405,12 @@ bool CheckSkelFile(Exam& exam, const Stack& stack, const Stack::Route& route, co
     return false;
   }
   exam.Note(Link::kSkel, WithBuild(skel));
-  if (!stack.is_hexkiln())
-    CheckSameBuild(exam, Link::kSkel,
-                   route.stub && !stack.backend.file->Build() ? route.stub : stack.backend, skel);
+  if (stack.is_hexkiln()) {
+    CheckSameInterface(exam, route.stub, skel);
+  } else {
+    const bool by_stub = route.stub && !stack.backend.file->Build();
+    CheckSameBuild(exam, Link::kSkel, by_stub ? route.stub : stack.backend, skel);
+  }
   return true;
 }
 

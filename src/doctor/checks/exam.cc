@@ -117,6 +117,15 @@ std::string WithBuild(const Located& file) {
 
 bool CheckSocFits(Exam& exam, const Stack& stack) {
   const target::Soc* soc = exam.system.soc;
+  if (stack.is_hexkiln()) {
+    const bool is_older = exam.arch() != target::Arch::kUnknown && exam.arch() < kHexkilnArch;
+    if (!is_older && (soc == nullptr || soc->fp16 != target::Support::kNo)) return true;
+    exam.Error(Link::kSystem, "soc-unsupported",
+               fmt::format("Hexkiln needs Hexagon {} or later with fp16, which {} does not have",
+                           ArchName(kHexkilnArch), soc->part),
+               "Use QAIRT with a quantized model, or the CPU");
+    return false;
+  }
   if (soc == nullptr || soc->hmx != target::Support::kNo) {
     return stack.family != Stack::Family::kQnnDsp || soc == nullptr;  // which serves only v66
   }

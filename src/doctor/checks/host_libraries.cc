@@ -341,26 +341,8 @@ class HostCheck {
     }
     if (!Load(driver, process_.IndexOf(stack.backend.file))) return;
     exam_.Note(Link::kBackend, driver.path);
-    const Arch arch = stack.is_offline ? EmulatedArch(device) : exam_.arch();
-    for (const Arch candidate : kArchs) {
-      const bool is_there =
-          exam_.root.Exists(JoinPath(driver.folder(), "hexkiln/dsp/" + stack.SkelName(candidate)));
-      if (arch == Arch::kUnknown ? is_there : candidate == arch)
-        stack.routes.push_back({candidate, driver});
-    }
-    if (stack.routes.empty()) {
-      exam_.Error(Link::kSkel, "skel-not-found",
-                  fmt::format("{}/hexkiln/dsp holds no skel", driver.folder()),
-                  "Copy lib/hexkiln/dsp from Hexkiln's installation");
-    }
+    stack.routes.push_back({kHexkilnArch, driver});
     if (stack.is_offline) LoadEmulator(driver);
-  }
-
-  static Arch EmulatedArch(const std::string* device) {
-    const auto soc = target::FindSoc(device != nullptr && Contains(*device, ":")
-                                         ? device->substr(device->find(':') + 1)
-                                         : "SM8550");
-    return soc ? (*soc)->arch : Arch::kUnknown;
   }
 
   void LoadEmulator(const Located& driver) {
