@@ -47,6 +47,7 @@ Result<Launch> ChooseLaunch(const DoctorOptions& options, const Exam& exam) {
   }
   if (!options.user.empty()) {
     launch.user = FindUser(exam.root, options.user);
+    launch.is_our_user = false;
     if (!launch.user)
       return BadInput("the target's /etc/passwd has no user {}; give a number instead",
                       options.user);

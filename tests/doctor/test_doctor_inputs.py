@@ -3,6 +3,8 @@
 import hashlib
 import os
 import re
+import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -200,6 +202,20 @@ class TestBadInput:
         backend.unlink()
         backend.symlink_to("/srv/libQnnHtp.so")
         board.doctor().expect_healthy()
+
+    @pytest.mark.parametrize("name", ["dsp", "lib", f"lib/{STUB}", "models/net.bin"])
+    def test_what_we_may_not_read_is_unknown(self, tools: Toolchain, name: str) -> None:
+        user = 65534 if os.geteuid() == 0 else None
+        with tempfile.TemporaryDirectory() as folder:
+            board = Board(Path(folder), tools)
+            board.root.chmod(0o755)
+            (board.app / name).chmod(0)
+            try:
+                hexkiln("--version", user=user, check=True)
+            except (OSError, subprocess.CalledProcessError):
+                pytest.skip("only root can run this build")
+            diagnosis = doctor(*board.options(), user=user)
+        diagnosis.expect("unknown", "Permission denied", severity="info")
 
     def test_control_codes_stay_text(self, board: Board, tools: Toolchain) -> None:
         hostile = "x\x1b[2J\x07\nok       skel\u202e"

@@ -20,13 +20,15 @@ struct Found {
   Strings notes;  // on what has the name but does not open
 };
 
-// The first file that opens wins, whatever it holds.
+// The first file that opens wins, whatever it holds. One that is hidden from us might.
 Found FindForDsp(Exam& exam, const Strings& folders, std::string_view name) {
   Found found;
   for (const std::string& path : DspCandidates(folders, name)) {
     const Located file = exam.files.Locate(path);
     if (!file.file->exists()) {
-      if (exam.root.StatLink(path)) found.notes.push_back(file.file->error->message);
+      if (file.file->hidden() && !exam.launch.is_our_user) return {file};
+      if (file.file->hidden() || exam.root.StatLink(path))
+        found.notes.push_back(file.file->error->message);
       continue;
     }
     const std::string denied = WhyDenied(exam, *file.file, Access::kRead);

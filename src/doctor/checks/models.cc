@@ -56,7 +56,9 @@ class ModelCheck {
       const Status status = exam_.files.CheckExternalData(file.folder(), name, size);
       if (status) continue;
       const std::string evidence = fmt::format("{}: {}", file.path, status.error().message);
-      if (exam_.files.OpenReference(file.folder(), name)) {
+      if (status.error().kind == ErrorKind::kFailed) {
+        exam_.Unknown(Link::kModels, evidence);
+      } else if (exam_.files.OpenReference(file.folder(), name)) {
         exam_.Error(Link::kModels, "file-damaged", evidence);
       } else {
         exam_.Error(Link::kModels, "external-data-missing", evidence);
@@ -66,6 +68,10 @@ class ModelCheck {
       if (!node.is_main) continue;
       const Result<const File*> external =
           node.embedded ? nullptr : exam_.files.OpenReference(file.folder(), node.payload);
+      if (!external && external.error().kind == ErrorKind::kFailed) {
+        exam_.Unknown(Link::kModels, external.error().message);
+        continue;
+      }
       if (!external) {
         exam_.Error(Link::kModels, "context-file-missing",
                     fmt::format("{}: {}", file.path, external.error().message));

@@ -67,6 +67,7 @@ Launch LaunchOfThisProcess() {
   std::error_code ignored;
   Launch launch{.source = "this shell",
                 .user = User{geteuid(), {getegid()}, UserName(Root(), geteuid())},
+                .is_our_user = true,
                 .working_folder = std::filesystem::current_path(ignored)};
   std::vector<gid_t> groups(std::max(getgroups(0, nullptr), 0));
   groups.resize(std::max(getgroups(std::ssize(groups), groups.data()), 0));

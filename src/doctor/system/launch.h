@@ -24,6 +24,7 @@ struct Launch {
   std::string source;  // "this shell", "unit app.service" or "process 12"; empty if there is none
   Environment environment;
   std::optional<User> user;          // empty if unknown
+  bool is_our_user = false;          // so that what is closed to us is closed to the application
   std::string working_folder;        // empty if unknown
   std::string program;               // empty if unknown
   std::vector<std::string> ignored;  // settings that do not take effect as written, and why

@@ -77,7 +77,7 @@ Loader::Lookup Loader::Find(std::string_view name, int asker) const {
       lookup.notes.push_back(denied);
     } else if (file.file->hidden()) {
       lookup.notes.push_back(file.file->error->message);
-      lookup.is_certain = false;
+      lookup.is_certain = launch_->is_our_user;
     } else if (!file.file->exists()) {
       if (root_->StatLink(candidate.path)) lookup.notes.push_back(file.file->error->message);
     } else if (file.file->elf && file.file->elf->machine != system_->machine) {
