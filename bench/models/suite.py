@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 DEVICE = "emulator:SM8550"
+LEAST_COSINE = 0.999
 
-Inputs = dict[str, NDArray[Any]]
+Inputs = dict[str, Any]  # arrays, by name
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ def samples(path: Path) -> list[Inputs]:
     with np.load(path) as arrays:
         rows = zip(*arrays.values(), strict=True)
         return [{name: a[None] for name, a in zip(arrays, row, strict=True)} for row in rows]
+
+
+def cosine(a: NDArray[Any], b: NDArray[Any]) -> float:
+    a, b = a.astype(np.float64), b.astype(np.float64)
+    return float(np.vdot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b)))
 
 
 def add_selection_arguments(parser: argparse.ArgumentParser) -> None:

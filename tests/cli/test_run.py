@@ -2,29 +2,16 @@
 
 import json
 import os
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+from command import hexkiln, report
 from onnx_models import HALVE_ON_CPU, declare, integers, model
 
 X = integers(3, 4)
 WEIGHTS = integers(4, 5)
-
-
-def hexkiln(*arguments, **variables):
-    environment = os.environ | {"HEXKILN_DEVICE": ""} | variables
-    return subprocess.run(
-        ["hexkiln", *arguments], env=environment, capture_output=True, text=True, timeout=120
-    )
-
-
-def report(*arguments, **variables):
-    result = hexkiln(*arguments, "--json", **variables)
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout)
 
 
 @pytest.fixture(autouse=True)

@@ -66,6 +66,20 @@ def test_the_report_is_of_the_latest_run():
     assert times[1] < times[0]
 
 
+def test_tasks_are_reported_only_when_asked_for():
+    for level, has_tasks in (("off", False), (" Detailed", True)):
+        session = hexkiln.session(LAYER, "emulator", profiling_level=level)
+        counts = []
+        for _ in range(2):
+            session.run(None, {"x": integers(3, 40)})
+            counts.append(len(session.report().tasks))
+            assert session.report().prepare_us > 0
+        assert counts[0] == counts[1]
+        assert (counts[0] > 0) == has_tasks
+    with pytest.raises(Exception, match="profiling_level: 'all' is neither off nor detailed"):
+        hexkiln.session(LAYER, "emulator", profiling_level="all")
+
+
 def test_a_cpu_node_between_partitions():
     report = assert_same_as_cpu(MIXED, {"x": integers(3, 4)})
     assert (report.nodes_npu, report.nodes_cpu, report.partitions, report.rpc_calls) == (2, 1, 2, 2)

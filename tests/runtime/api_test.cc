@@ -60,6 +60,22 @@ TEST_F(Api, RunsAGraphWhoseConstantsAreGone) {
   EXPECT_TRUE(stats.modelled);
 }
 
+TEST_F(Api, ProfilesARun) {
+  const Model model(Graph("Relu"), kEmulator);
+  const auto allocate = [&](size_t, const HexkilnTensor&) { return y_.data(); };
+  int64_t tiles = 0;
+  model.Profile({&input_, 1}, allocate, [&](const HexkilnTask& task) {
+    EXPECT_EQ(task.struct_size, sizeof task);
+    EXPECT_EQ(task.hmx_tiles > 0, task.unit == HEXKILN_UNIT_HMX);
+    tiles += task.hmx_tiles;
+  });
+  EXPECT_GT(tiles, 0);
+  EXPECT_THAT(y_, ElementsAre(23, 0));
+
+  const auto throw_up = [](const HexkilnTask&) { throw std::range_error(""); };
+  EXPECT_THROW(model.Profile({&input_, 1}, allocate, throw_up), std::range_error);
+}
+
 TEST_F(Api, SaysWhichNodesAreRefused) {
   EXPECT_THAT(Refusals(Graph("Relu"), kEmulator), ElementsAre());
   EXPECT_THAT(Refusals(Graph("Unheard"), kEmulator),

@@ -7,6 +7,11 @@ const tasks = profile.tasks.map(([track, nodes, steps, kernels, begin, end, tile
   ({ track, nodes, steps, kernels, begin, end, tiles, bytes }));
 const duration = tasks.reduce((end, task) => Math.max(end, task.end), profile.dsp_us) || 1;
 
+// The steps that take longest get the colours that differ most.
+const PALETTE = ["#5b93e0", "#f0973a", "#52b36b", "#e2626b", "#a784dc", "#e3cb4a",
+                 "#4fc3c7", "#ea92c8", "#b08a6a", "#b4d168", "#a5c8f2", "#9aa3b2"];
+const byTime = profile.steps.toSorted((a, b) => b.time_us - a.time_us);
+
 const state = { from: 0, to: duration, grouping: "nodes", chosen: null, sortBy: null };
 
 const fixed = (value, digits) =>
@@ -15,7 +20,7 @@ const percent = (share) => (share === null ? "–" : `${fixed(100 * share, 0)}%`
 const micros = (us) => `${fixed(us, us < 10 ? 2 : 1)} µs`;
 const megabytes = (bytes) => `${fixed(bytes / 1e6, 2)} MB`;
 const kibibytes = (bytes) => `${fixed(bytes / 1024, 0)} KiB`;
-const colourOf = (step) => `hsl(${(212 + 137.5 * step) % 360} 58% ${step % 2 ? 62 : 52}%)`;
+const colourOf = (step) => PALETTE[byTime.indexOf(profile.steps[step]) % PALETTE.length];
 const theme = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 
 function element(tag, properties, ...children) {
@@ -53,6 +58,7 @@ const pen = canvas.getContext("2d");
 const LEFT = 104, TOP = 24, ROW = 30, BAR = 24, VTCM_HEIGHT = 64;
 const VTCM_TOP = TOP + ROW * profile.units.length + 4;
 const HEIGHT = VTCM_TOP + VTCM_HEIGHT + 6;
+const TILE_MFLOP = 2 * 32 ** 3 / 1e6;
 
 const plotWidth = () => canvas.clientWidth - LEFT;
 const xOf = (us) => LEFT + (us - state.from) / (state.to - state.from) * plotWidth();
@@ -163,7 +169,7 @@ function describe(task) {
     [node.op, profile.steps[task.steps].name, profile.kernels[task.kernels].name]
       .filter(Boolean).join(" › "),
     `${micros(us)} on ${profile.units[task.track].name}, from ${micros(task.begin)}`,
-    task.tiles && `${fixed(task.tiles, 0)} tiles${rate(task.tiles * 2 * 32 ** 3 / 1e6, "TFLOP/s")}`,
+    task.tiles && `${fixed(task.tiles, 0)} tiles${rate(task.tiles * TILE_MFLOP, "TFLOP/s")}`,
     task.bytes && `${fixed(task.bytes, 0)} bytes of DDR${rate(task.bytes / 1e3, "GB/s")}`,
   ];
   return [element("b", {}, node.name), `\n${lines.filter(Boolean).join("\n")}`];
@@ -255,7 +261,7 @@ function showTable() {
   if (state.sortBy) rows.sort(([, a], [, b]) => order(a[state.sortBy], b[state.sortBy]));
   const longest = rows.reduce((us, [, row]) => Math.max(us, row.time_us), 0);
   const cell = (row, [key, , format]) => {
-    const bar = `color-mix(in srgb, var(--accent) 22%, transparent) ${100 * row.time_us / longest}%`;
+    const bar = `var(--bar) ${100 * row.time_us / longest}%`;
     const style = key === "time_us" ? `background: linear-gradient(to left, ${bar}, #0000 0)` : "";
     return element("td", { style }, key in row ? format(row[key]) : "");
   };
