@@ -15,31 +15,42 @@ constexpr size_t kMaxPieces = 160;
 Arena::Arena(uint32_t bytes, uint32_t alignment, uint32_t window)
     : free_{{0, bytes}}, alignment_(alignment), window_(window) {}
 
+std::optional<Arena::Choice> Arena::ChoiceAt(size_t piece, uint32_t bytes) const {
+  uint32_t begin = free_[piece].begin;
+  if (bytes <= window_ && begin % window_ + bytes > window_) begin = RoundUp(begin, window_);
+  if (begin >= free_[piece].end) return std::nullopt;
+
+  size_t last = piece;
+  int64_t free_at = free_[piece].users.time();
+  while (free_[last].end - begin < bytes) {
+    if (last + 1 == free_.size() || free_[last + 1].begin != free_[last].end) return std::nullopt;
+    free_at = std::max(free_at, free_[++last].users.time());
+  }
+  return Choice{piece, begin, free_at};
+}
+
 std::optional<Arena::Grant> Arena::Allocate(uint32_t bytes, int64_t wanted_at) {
   bytes = RoundUp(bytes, alignment_);
-  struct Choice {
-    size_t piece;
-    uint32_t begin;
-    int64_t badness;
+  const auto badness = [&](const Choice& c) {
+    return c.free_at <= wanted_at ? -c.free_at : c.free_at;
   };
   std::optional<Choice> best;
-  for (size_t first = 0; first < free_.size(); ++first) {
-    uint32_t begin = free_[first].begin;
-    if (bytes <= window_ && begin % window_ + bytes > window_) begin = RoundUp(begin, window_);
-    if (begin >= free_[first].end) continue;
-
-    size_t last = first;
-    int64_t free_at = free_[first].users.time();
-    while (free_[last].end - begin < bytes && last + 1 < free_.size() &&
-           free_[last + 1].begin == free_[last].end) {
-      free_at = std::max(free_at, free_[++last].users.time());
-    }
-    if (free_[last].end - begin < bytes) continue;
-    const int64_t badness = free_at <= wanted_at ? -free_at : free_at;
-    if (!best || badness < best->badness) best = {first, begin, badness};
+  for (size_t piece = 0; piece < free_.size(); ++piece) {
+    const std::optional<Choice> choice = ChoiceAt(piece, bytes);
+    if (choice && (!best || badness(*choice) < badness(*best))) best = choice;
   }
   if (!best) return std::nullopt;
   return Take(best->piece, best->begin, best->begin + bytes);
+}
+
+std::optional<Arena::Grant> Arena::AllocateLowest(uint32_t bytes) {
+  bytes = RoundUp(bytes, alignment_);
+  for (size_t piece = 0; piece < free_.size(); ++piece) {
+    if (const auto choice = ChoiceAt(piece, bytes)) {
+      return Take(piece, choice->begin, choice->begin + bytes);
+    }
+  }
+  return std::nullopt;
 }
 
 Arena::Grant Arena::Take(size_t first_piece, uint32_t begin, uint32_t end) {

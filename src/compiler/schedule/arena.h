@@ -23,6 +23,9 @@ class Arena {
   // transfers that can start long before they are needed. Failing that, takes what is free soonest.
   std::optional<Grant> Allocate(uint32_t bytes, int64_t wanted_at);
 
+  // Takes the lowest place, which leaves the most room for what follows.
+  std::optional<Grant> AllocateLowest(uint32_t bytes);
+
   void Free(uint32_t offset, uint32_t bytes, const Frontier& users);
 
   uint32_t high_water() const { return high_water_; }
@@ -34,6 +37,14 @@ class Arena {
     Frontier users;
   };
 
+  struct Choice {
+    size_t piece;
+    uint32_t begin;
+    int64_t free_at;
+  };
+
+  // The place that starts in this piece, if there is room.
+  std::optional<Choice> ChoiceAt(size_t piece, uint32_t bytes) const;
   Grant Take(size_t first_piece, uint32_t begin, uint32_t end);
 
   std::vector<Piece> free_;  // in order; neighbours stay apart, as their users differ

@@ -67,7 +67,7 @@ class Scheduler {
  private:
   using Places = std::array<Copy*, protocol::kMaxArguments>;
 
-  Status Add(const Task& task) {
+  Result<Places> BringAll(const Task& task) {
     // What exists comes first, since it decides when the rest is wanted.
     Places places = {};
     for (const bool is_new : {false, true}) {
@@ -79,6 +79,21 @@ class Scheduler {
         if (is_new || states_[id].vtcm || states_[id].ddr) places[i] = HK_TRY(Bring(id, wanted_at));
       }
     }
+    return places;
+  }
+
+  // For when a task's own operands lie so that the next finds no room between them.
+  Result<Places> BringAllAfresh(const Task& task) {
+    while (!resident_.empty()) HK_TRY(Evict(*resident_.begin()));
+    packs_tightly_ = true;
+    Result<Places> places = BringAll(task);
+    packs_tightly_ = false;
+    return places;
+  }
+
+  Status Add(const Task& task) {
+    Result<Places> brought = BringAll(task);
+    const Places places = brought ? *brought : HK_TRY(BringAllAfresh(task));
 
     const bool keeps_order =
         task.kind == TaskKind::kHmxKernel && (task.holds_accumulator || holding_);
@@ -126,7 +141,9 @@ class Scheduler {
 
   Result<Copy> AllocateVtcm(uint32_t bytes, int64_t wanted_at) {
     while (true) {
-      if (const auto grant = vtcm_.Allocate(bytes, wanted_at - estimate::kSlack)) {
+      const auto grant = packs_tightly_ ? vtcm_.AllocateLowest(bytes)
+                                        : vtcm_.Allocate(bytes, wanted_at - estimate::kSlack);
+      if (grant) {
         return Copy{{Region::kVtcm, grant->offset}, grant->previous_users};
       }
       // Evict what is needed last.
@@ -152,7 +169,8 @@ class Scheduler {
   }
 
   void LeaveVtcm(BufferId id) {
-    const Copy copy = *std::exchange(states_[id].vtcm, std::nullopt);
+    Copy copy = *std::exchange(states_[id].vtcm, std::nullopt);
+    copy.users.Add(copy.ready);  // in case it was never used
     vtcm_.Free(copy.address.offset, graph_.buffers[id].bytes, copy.users);
     scheduled_[copy.last_user].vtcm_freed_bytes += graph_.buffers[id].bytes;
     resident_.erase(id);
@@ -227,6 +245,7 @@ class Scheduler {
   Arena scratch_;
   const uint32_t vtcm_bytes_;
   int current_ = 0;
+  bool packs_tightly_ = false;
   bool holding_ = false;  // the last HMX task left a sum in the accumulator
   std::vector<ScheduledTask> scheduled_;
 };
