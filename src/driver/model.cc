@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <chrono>
 
-#include "graph/operators/operator.h"
-
 namespace hexkiln::driver {
 namespace {
 
@@ -36,11 +34,6 @@ std::vector<Trace::Span> ToSpans(std::span<const uint32_t> stamps, const Dsp::Ou
 }
 
 }  // namespace
-
-Status CheckNode(const graph::Graph& graph, const graph::Node& node) {
-  HK_TRY(graph::FindOperator(graph, node));
-  return {};
-}
 
 Result<std::unique_ptr<Model>> Model::Create(const graph::Graph& graph,
                                              const ModelOptions& options) {

@@ -41,9 +41,6 @@ struct Trace {
   double compile_us = 0;    // measured on the host, when the program was made
 };
 
-// Whether Model can run this node of the graph; if not, the error says why. Needs no device.
-Status CheckNode(const graph::Graph& graph, const graph::Node& node);
-
 // A graph made ready for one device. Programs are compiled as new input shapes appear.
 class Model {
  public:

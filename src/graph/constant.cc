@@ -28,11 +28,14 @@ Bits LargestMagnitude(std::span<const uint8_t> bytes) {
   return largest;
 }
 
-bool SinglesFitHalf(std::span<const uint8_t> bytes) {
-  return LargestMagnitude<uint32_t>(bytes) <= std::bit_cast<uint32_t>(kMaxHalf);
-}
-
 }  // namespace
+
+bool FitsHalf(DataType type, std::span<const uint8_t> bytes) {
+  if (type == DataType::kFloat32) {
+    return LargestMagnitude<uint32_t>(bytes) <= std::bit_cast<uint32_t>(kMaxHalf);
+  }
+  return type == DataType::kFloat16 && LargestMagnitude<uint16_t>(bytes) <= FloatToHalf(kMaxHalf);
+}
 
 Constant Constant::Copy(DataType type, std::span<const uint8_t> bytes) {
   return {type, std::make_shared<std::vector<uint8_t>>(bytes.begin(), bytes.end())};
@@ -47,7 +50,7 @@ Constant Constant::Filled(int64_t count, float value) {
 Constant Constant::OfModel(int32_t identity, const TensorView& tensor) {
   const int64_t count = ElementCount(tensor.shape);
   if (tensor.type != DataType::kFloat32 || tensor.shape.size() < 2 ||
-      count < kMinNarrowedElements || !SinglesFitHalf(tensor.bytes)) {
+      count < kMinNarrowedElements || !graph::FitsHalf(tensor.type, tensor.bytes)) {
     return {tensor.type, Copy(tensor.type, tensor.bytes).bytes, identity};
   }
   auto halves = std::make_shared<std::vector<uint8_t>>(2 * count);
@@ -72,9 +75,6 @@ std::vector<int64_t> Constant::Ints() const {
   return values;
 }
 
-bool Constant::FitsHalf() const {
-  if (type == DataType::kFloat32) return SinglesFitHalf(*bytes);
-  return type == DataType::kFloat16 && LargestMagnitude<uint16_t>(*bytes) <= FloatToHalf(kMaxHalf);
-}
+bool Constant::FitsHalf() const { return graph::FitsHalf(type, *bytes); }
 
 }  // namespace hexkiln::graph

@@ -28,9 +28,11 @@ struct Constant {
   int64_t IntAt(int64_t index) const;
   std::vector<int64_t> Ints() const;
 
-  // Whether every element is finite as fp16.
   bool FitsHalf() const;
 };
+
+// Whether the elements are floats that are all finite as fp16.
+bool FitsHalf(DataType type, std::span<const uint8_t> bytes);
 
 inline bool IsFloat(DataType type) {
   return type == DataType::kFloat32 || type == DataType::kFloat16;

@@ -92,6 +92,35 @@ DenseCall MapCall(const Function& function, const Op& op, std::span<const DataTy
   return call;
 }
 
+DenseCall RowCall(const Function& function, const Op& op, std::span<const DataType> stored,
+                  DataType out) {
+  using protocol::RowOp;
+  const Tensor& tensor = function.tensors[op.output];
+  const int64_t cols = tensor.shape.empty() ? 1 : tensor.shape.back();
+  const Operand operands[] = {{{cols}, ElementBytes(out)}, {{cols}, ElementBytes(stored[0])}};
+  protocol::RowParameters rows = {.walk = MakeWalk({tensor.size() / cols}, operands),
+                                  .cols = static_cast<uint32_t>(cols),
+                                  .op = RowOp::kSoftmax,
+                                  .has_gain = op.Input(Norm::kGain) != kNoTensor,
+                                  .has_shift = op.Input(Norm::kShift) != kNoTensor,
+                                  .type = {*ElementOf(out)}};
+  if (const Mask* mask = op.As<Mask>()) {
+    rows.op = RowOp::kMask;
+    rows.constant = mask->flattened_at;
+  } else if (const Norm* norm = op.As<Norm>()) {
+    rows.op = norm->centred ? RowOp::kLayerNorm : RowOp::kRmsNorm;
+    rows.constant = norm->epsilon;
+  }
+  DenseCall call;
+  for (int i = 0; i < std::ssize(op.inputs); ++i) {
+    if (op.inputs[i] == kNoTensor) continue;
+    call.inputs.push_back({i});
+    rows.type[call.inputs.size()] = *ElementOf(stored[i]);
+  }
+  call.parameters = rows;
+  return call;
+}
+
 }  // namespace
 
 std::optional<Element> ElementOf(DataType type) {
@@ -124,9 +153,10 @@ std::span<const uint8_t> DenseCall::parameter_bytes() const {
 }
 
 bool HasDenseCalls(const Op& op) {
-  return op.As<View>() || op.As<Concat>() || op.As<Gather>() ||
-         (op.As<Map>() && op.As<Map>()->steps.size() == 1);
+  return OnlyMovesElements(op) || (op.As<Map>() && op.As<Map>()->steps.size() == 1);
 }
+
+bool OnlyMovesElements(const Op& op) { return op.As<View>() || op.As<Concat>() || op.As<Gather>(); }
 
 std::vector<DenseCall> DenseCalls(const Function& function, const Op& op,
                                   std::span<const DataType> stored, DataType out) {
@@ -139,7 +169,8 @@ std::vector<DenseCall> DenseCalls(const Function& function, const Op& op,
   }
   if (op.As<Concat>()) return ConcatCalls(function, op, element_bytes);
   if (op.As<Gather>()) return {GatherCall(function, op, stored[1], element_bytes)};
-  return {MapCall(function, op, stored, out)};
+  if (op.As<Map>()) return {MapCall(function, op, stored, out)};
+  return {RowCall(function, op, stored, out)};
 }
 
 }  // namespace hexkiln::graph

@@ -21,7 +21,8 @@ struct DenseCall {
   };
 
   // In the order of protocol::DenseKernel.
-  std::variant<protocol::CopyParameters, protocol::MapParameters, protocol::GatherParameters>
+  std::variant<protocol::CopyParameters, protocol::MapParameters, protocol::GatherParameters,
+               protocol::RowParameters>
       parameters;
   int64_t out_offset = 0;  // in bytes, like the inputs'
   std::vector<Input> inputs;
@@ -35,8 +36,10 @@ struct DenseCall {
 // Whether the op is a View, a Concat, a Gather or a Map of one step.
 bool HasDenseCalls(const Op& op);
 
-// `stored` has the type that each input is stored as. Only a Map converts; the others need all
-// their data in the type `out`.
+bool OnlyMovesElements(const Op& op);
+
+// For those, and for a Softmax, a Mask or a Norm. `stored` has the type that each input is stored
+// as. An op that only moves elements needs all its data in the type `out`.
 std::vector<DenseCall> DenseCalls(const Function& function, const Op& op,
                                   std::span<const DataType> stored, DataType out);
 

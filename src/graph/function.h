@@ -76,8 +76,14 @@ struct Mean {
 // Over the last axis.
 struct Softmax {};
 
-// A term of a softmax's input, in which any very negative value may stand for any other.
-struct Mask {};
+// Brings a term of a softmax's input into the range of fp16, without changing the softmax. A row
+// that is all negative is raised until its top is 0, and nothing is left below -kMaskLimit.
+struct Mask {
+  // A row whose top is this low becomes -kMaskLimit throughout, and so does every sum with it. That
+  // is what fp32 makes of a row of -3.4e38, in which the scores are lost. By default, the highest
+  // value that fp16 takes for -inf.
+  float flattened_at = -65520;
+};
 
 // LayerNorm over the last axis, or RMSNorm if not centred. The gain and shift are optional rows.
 struct Norm {
@@ -89,7 +95,8 @@ struct Norm {
 // softmax(scale * q * k' + mask) * v for each head. The output is [batch, queries, heads, depth].
 struct Attention {
   // q, k and v are matrices [batch, tokens, columns] in which the heads lie side by side, from a
-  // first column on. The optional mask broadcasts to [batch, heads, queries, keys].
+  // first column on. The optional mask is a Mask's output that broadcasts to [stack, queries,
+  // keys].
   enum Input { kQ, kK, kV, kMask };
   struct Source {
     int64_t columns;
@@ -98,6 +105,7 @@ struct Attention {
   std::array<Source, 3> sources;
   int64_t keys;
   float scale;
+  Shape stack;  // batch and heads, in the axes that the mask was written for
 };
 
 // Slides over images [batch, channels, height, width], or [batch, channels, width]. The output's

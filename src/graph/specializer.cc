@@ -5,6 +5,51 @@
 #include "graph/operators/operator.h"
 
 namespace hexkiln::graph {
+namespace {
+
+bool DecidesShape(const Node& node, const std::vector<bool>& decides_shape) {
+  return std::ranges::any_of(node.outputs,
+                             [&](ValueId id) { return id != kAbsent && decides_shape[id]; });
+}
+
+// Marks the inputs whose elements the host must know. Consumers have been marked for already.
+void MarkInputs(const Node& node, const Operator& op, std::vector<bool>& decides_shape) {
+  const bool passes_on = DecidesShape(node, decides_shape) && node.op != "Shape";
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const bool listed = i < 32 && (op.known_inputs >> i & 1) != 0;
+    if (node.inputs[i] != kAbsent && (listed || passes_on)) decides_shape[node.inputs[i]] = true;
+  }
+}
+
+// What the host cannot fold runs in fp16, at least for its first two inputs.
+Status CheckUnfolded(const Graph& graph, const Node& node, const std::vector<bool>& decides_shape) {
+  if (DecidesShape(node, decides_shape)) {
+    return Unsupported("its result decides a shape, which must be known before the NPU starts");
+  }
+  for (const ValueId id : {node.Input(0), node.Input(1)}) {
+    if (id == kAbsent) continue;
+    const Value& value = graph.values[id];
+    if (value.constant && IsFloat(value.type) && !FitsHalf(value.type, *value.constant)) {
+      return Unsupported("'{}' is not finite, or is beyond the range of fp16 (65504)", value.name);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+std::vector<Status> CheckNodes(const Graph& graph) {
+  std::vector<Status> verdicts(graph.nodes.size());
+  std::vector<bool> decides_shape(graph.values.size());
+  const auto check = [&](const Node& node) -> Status {
+    const Operator& op = *HK_TRY(FindOperator(graph, node));
+    if (!CanFold(op)) HK_TRY(CheckUnfolded(graph, node, decides_shape));
+    MarkInputs(node, op, decides_shape);
+    return {};
+  };
+  for (size_t n = graph.nodes.size(); n-- > 0;) verdicts[n] = check(graph.nodes[n]);
+  return verdicts;
+}
 
 std::string Describe(const Node& node) { return fmt::format("node '{}' ({})", node.name, node.op); }
 
@@ -25,13 +70,7 @@ Result<Specializer> Specializer::Create(const Graph& graph) {
 
   self.decides_shape_.resize(graph.values.size());
   for (size_t n = graph.nodes.size(); n-- > 0;) {
-    const Node& node = graph.nodes[n];
-    const bool passes_on = self.decides_shape_[node.outputs[0]] && node.op != "Shape";
-    for (size_t i = 0; i < node.inputs.size(); ++i) {
-      const bool listed = i < 32 && (self.operators_[n]->known_inputs >> i & 1);
-      if (node.inputs[i] != kAbsent && (listed || passes_on))
-        self.decides_shape_[node.inputs[i]] = true;
-    }
+    MarkInputs(graph.nodes[n], *self.operators_[n], self.decides_shape_);
   }
   return self;
 }
@@ -87,12 +126,16 @@ Result<Function> Specializer::Specialize(std::span<const TensorView> inputs) con
     for (const ValueId id : node.inputs)
       call.inputs.push_back(id == kAbsent ? kNoTensor : tensors[id]);
     builder.set_node(n);
-    Result<TensorId> output = operators_[n]->expand(call);
-    if (output && builder[*output].type != graph_.values[node.outputs[0]].type) {
-      output = BadInput("its output is declared with the wrong type");
+    for (; call.output < node.outputs.size(); ++call.output) {
+      const ValueId id = node.outputs[call.output];
+      if (id == kAbsent) continue;
+      Result<TensorId> output = operators_[n]->expand(call);
+      if (output && builder[*output].type != graph_.values[id].type) {
+        output = BadInput("its output is declared with the wrong type");
+      }
+      if (!output) return Failure(Within(Describe(node), output).error());
+      tensors[id] = *output;
     }
-    if (!output) return Failure(Within(Describe(node), output).error());
-    tensors[node.outputs[0]] = *output;
   }
   for (const ValueId id : graph_.outputs) function.outputs.push_back(tensors[id]);
   return function;

@@ -38,6 +38,10 @@ class Specializer {
   std::vector<bool> decides_shape_;                 // by value
 };
 
+// For each node, whether a Specializer can take it, with any of the others that it can; if not,
+// the error says why.
+std::vector<Status> CheckNodes(const Graph& graph);
+
 // "node 'fc1' (Gemm)".
 std::string Describe(const Node& node);
 

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <numbers>
 
 #include "base/math.h"
 #include "kernels/functions.h"
 #include "kernels/gemm.h"
+#include "protocol/dense.h"
 
 namespace hexkiln::kernels {
 
@@ -15,7 +17,7 @@ using jit::Vec;
 using jit::Wide;
 
 std::string AttentionSoftmaxKernel::Name() const {
-  return fmt::format("attention_softmax_{}x{}", keys, queries);
+  return fmt::format("attention_softmax_{}x{}{}", keys, queries, masked ? "_masked" : "");
 }
 
 Result<jit::Compiled> AttentionSoftmaxKernel::Emit() const {
@@ -50,12 +52,16 @@ Result<jit::Compiled> AttentionSoftmaxKernel::Emit() const {
     });
     const Hf top = Max(Hf{InterleaveEvenH(largest, largest)}, Hf{InterleaveOddH(largest, largest)});
 
+    // Keys that are all masked count alike.
+    constexpr float kAllMasked = protocol::kAllMasked * std::numbers::log2e_v<float>;
+    const auto exp2 = Exp2Where(masked ? IsAbove(top, kAllMasked) : b.Splat(~0u), headroom);
+
     const Wide sum = {ToQf32(SplatSf(b, 0)), ToQf32(SplatSf(b, 0))};
     sweep([&](int i, Extent valid) {
       // Spare keys are multiplied too, so they must be zero.
       if (2 * i >= valid.rows) return Store(powers, i * kVectorBytes, b.Splat(0));
       const Hf below_top = ToHf(Hf{Load(scores, i * kVectorBytes)} - top);
-      const Hf power = KeepValid(Exp2(below_top, headroom), i, valid);
+      const Hf power = KeepValid(exp2(below_top), i, valid);
       Store(powers, i * kVectorBytes, power);
       Accumulate(sum, Widen(power));
     });

@@ -14,6 +14,7 @@ namespace hexkiln::kernels {
 struct AttentionSoftmaxKernel {
   int keys;
   int queries;
+  bool masked = false;
 
   std::string Name() const;
   Result<jit::Compiled> Emit() const;

@@ -30,20 +30,37 @@ Vec ToFixedPoint(Vec x, int fraction_bits) {
   return ToInt16(Hf{AddH(x, SplatH(*x.builder, fraction_bits << kMantissaBits))});
 }
 
-}  // namespace
+Hf LowestPower(Builder& b, int shift) {
+  return SplatHf(b, -static_cast<float>(kExponentBias + shift));
+}
 
-Hf Exp2(Hf x, int shift) {
+Hf Exp2AtLeast(Hf x, Vec lowest, int shift) {
   Builder& b = *x.builder;
   // In Q10, x plus the bias has the bits of a half that joins the powers of two by straight lines.
   // As unsigned numbers, negative halves are the largest, in order of magnitude.
   const int floor = kExponentBias + shift;
-  const Vec t = ToFixedPoint(MinUH(x, SplatHf(b, -static_cast<float>(floor))), kMantissaBits);
+  const Vec t = ToFixedPoint(MinUH(x, lowest), kMantissaBits);
   const Vec chord = AddH(t, SplatH(b, floor << kMantissaBits));
 
   // 2^f - 1 - f on [0, 1), in Q10, by least squares.
   constexpr int kSag[] = {80, 232, -312, 0};
   const Vec fraction = ShiftLeftH(t, 5) & SplatH(b, 0x7fff);
   return {AddH(chord, Polynomial(fraction, kSag))};
+}
+
+}  // namespace
+
+Hf Exp2(Hf x, int shift) { return Exp2AtLeast(x, LowestPower(*x.builder, shift), shift); }
+
+std::function<Hf(Hf)> Exp2Where(Vec counts, int shift) {
+  const Vec lowest = LowestPower(*counts.builder, shift) & counts;
+  return [=](Hf x) { return Exp2AtLeast(x, lowest, shift); };
+}
+
+Vec IsAbove(Hf x, float bound) {
+  Builder& b = *x.builder;
+  const Vec not_positive = MaxUH(x, SplatHf(b, -0.0f));
+  return ShiftRightH(AddH(not_positive, SplatH(b, -FloatToHalf(bound))), 15);
 }
 
 Hf Gelu(Hf x) {

@@ -2,12 +2,20 @@
 // the polynomials are in 16-bit fixed point.
 #pragma once
 
+#include <functional>
+
 #include "jit/hvx.h"
 
 namespace hexkiln::kernels {
 
 // 2^(x + shift), within 0.2%, for x <= 0 and 0 <= shift <= 14. Zero from about 2^-15 down.
 jit::Hf Exp2(jit::Hf x, int shift);
+
+// The same at no more cost, except that x counts as 0 in the lanes where `counts` is all zeros.
+std::function<jit::Hf(jit::Hf x)> Exp2Where(jit::Vec counts, int shift);
+
+// All ones where x is above a negative bound, else zeros.
+jit::Vec IsAbove(jit::Hf x, float bound);
 
 // x times the normal distribution function, within 0.0007 + 0.001 |result|.
 jit::Hf Gelu(jit::Hf x);

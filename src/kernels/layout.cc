@@ -22,10 +22,14 @@ Strides StridesOf(const RowMajor& rows) {
   return {kTileSide * rows.pitch(), kTileSide * rows.element_bytes};
 }
 
-Hf LimitMask(Hf x) {
-  Builder& b = *x.builder;
-  // As unsigned numbers, negative halves are the largest, in order of magnitude.
-  return {MinUH(x, SplatHf(b, -kMaskLimit))};
+// The upper 16 bits of -inf. As unsigned numbers, only those of NaNs are higher.
+constexpr int kMinusInfinityHalf = 0xfc00;
+constexpr int kMinusInfinitySingle = 0xff80;
+
+// An overflow where those bits are a NaN's.
+Hf FlagNan(Vec upper_bits, int minus_infinity) {
+  Builder& b = *upper_bits.builder;
+  return {AddH(SubSaturatingUH(upper_bits, SplatH(b, minus_infinity)), SplatHf(b, kMaxHalf))};
 }
 
 // Widening sets the last bit, and a half has none among the last 13.
@@ -51,14 +55,21 @@ Result<jit::Compiled> PackKernel::Emit() const {
     const auto store = [&](int tile, int i, Vec pair) {
       const int cols = valid.cols - tile * kTileSide;
       if (cols <= 0) return;
-      Hf x = KeepValid(pair, i, {kTileSide, cols});
-      if (as_mask) x = LimitMask(x);
-      Store(tiles, tile * to.col + i * kVectorBytes, watch.See(x));
+      const Hf x = KeepValid(pair, i, {kTileSide, cols});
+      const int offset = tile * to.col + i * kVectorBytes;
+      if (!as_mask) return Store(tiles, offset, watch.See(x));
+      watch.See({MaxH(x, b.Splat(0))});
+      if (from.element_bytes == 2) watch.See(FlagNan(x, kMinusInfinityHalf));
+      Store(tiles, offset, MinUH(x, SplatH(b, kMinusInfinityHalf)));
     };
     for (int i = 0; i < kTileVectors; ++i) {
       const Vec first = row(2 * i);
       const Vec second = row(2 * i + 1);
       if (from.element_bytes == 4) {
+        if (as_mask) {
+          const Vec upper = KeepValid(InterleaveOddH(second, first), i, {kTileSide, valid.cols});
+          watch.See(FlagNan(upper, kMinusInfinitySingle));
+        }
         // Narrowing interleaves its two sources, just as a tile does.
         store(0, i, ToHf(jit::Wide{ToQf32(Sf{first}), ToQf32(Sf{second})}));
       } else {

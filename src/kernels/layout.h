@@ -20,15 +20,12 @@ struct RowMajor {
 struct PackKernel {
   RowMajor from;
   Strides to;
-  // For attention masks, where "very negative" is all that -inf or -3.4e38 means.
+  // What is below the range of fp16 becomes -inf, which only MaskKernel takes, and is no overflow.
   bool as_mask = false;
 
   std::string Name() const;
   Result<jit::Compiled> Emit() const;
 };
-
-// What masks are limited to: it leaves room for a score, and for a factor of log2(e).
-inline constexpr float kMaskLimit = 30000;
 
 // Arguments: rows, tiles. Exact.
 struct UnpackKernel {

@@ -4,6 +4,7 @@
 
 #include "base/math.h"
 #include "kernels/functions.h"
+#include "protocol/dense.h"
 
 namespace hexkiln::kernels {
 namespace {
@@ -176,6 +177,42 @@ Result<jit::Compiled> SoftmaxKernel::Emit() const {
     const auto scales = ForBothRows(sums, [](Qf32 sum) { return Reciprocal(ToSf(sum)); });
     rows.Sweep([&](const Strip& s) {
       Store(out, s.offset(), s.Keep(ToHf(Widen(Hf{Load(out, s.offset())}) * scales[s.index])));
+    });
+  });
+  return b.Finish(b.Splat(0));
+}
+
+std::string MaskKernel::Name() const {
+  return fmt::format("mask_{}_f{:x}", extent, FloatToHalf(flattened_at));
+}
+
+// As unsigned numbers, negative halves are the largest, in order of magnitude.
+Result<jit::Compiled> MaskKernel::Emit() const {
+  constexpr uint16_t kMinusInfinity = 0xfc00;
+  Builder b;
+  const Pointer out = b.PointerArgument();
+  const Pointer x = b.PointerArgument();
+  const Hf limit = SplatHf(b, -protocol::kMaskLimit);
+
+  ForEachRowGroup({{{out, kAlongRow}, {x, kAlongRow}}}, extent, [&](const Sweeper& rows) {
+    std::vector<Vec> tops(rows.strips());
+    for (Vec& top : tops) top = Copy(SplatH(b, kMinusInfinity));
+    rows.Sweep([&](const Strip& s) {
+      Assign(tops[s.index], MinUH(tops[s.index], s.Keep(Load(x, s.offset()), kMinusInfinity)));
+    });
+    std::vector<Wide> shifts;
+    std::vector<Vec> ceilings;
+    for (Vec top : tops) {
+      for (int bytes = 4; bytes < kVectorBytes; bytes *= 2)
+        top = MinUH(top, RotateBytes(top, bytes));
+      const Vec is_open = IsAbove({top}, flattened_at);
+      shifts.push_back(Widen(Hf{MaxUH(top, SplatHf(b, -0.0f)) & is_open}));
+      ceilings.push_back(SubSaturatingUH(limit, is_open));
+    }
+    rows.Sweep([&](const Strip& s) {
+      const Hf finite{MinUH(Load(x, s.offset()), SplatHf(b, -kMaxHalf))};
+      const Hf raised = ToHf(Widen(finite) - shifts[s.index]);
+      Store(out, s.offset(), s.Keep(MaxUH(MinUH(raised, limit), ceilings[s.index])));
     });
   });
   return b.Finish(b.Splat(0));

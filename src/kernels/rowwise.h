@@ -27,4 +27,13 @@ struct SoftmaxKernel {
   Result<jit::Compiled> Emit() const;
 };
 
+// Does what graph::Mask says, and takes -inf. Arguments: out, x.
+struct MaskKernel {
+  Extent extent;
+  float flattened_at;
+
+  std::string Name() const;
+  Result<jit::Compiled> Emit() const;
+};
+
 }  // namespace hexkiln::kernels

@@ -9,7 +9,7 @@
 
 namespace hexkiln::protocol {
 
-enum class DenseKernel : uint32_t { kCopy, kMap, kGather };
+enum class DenseKernel : uint32_t { kCopy, kMap, kGather, kRows };
 
 enum class Element : uint8_t { kFloat32, kFloat16, kInt64, kInt32, kInt8, kUint8, kBool };
 
@@ -65,6 +65,27 @@ struct GatherParameters {
   uint32_t out_stride;  // from one o to the next
 };
 
+// A mask is a term of a softmax's input. It is limited to this, which leaves room in fp16 for a
+// score and a factor of log2(e).
+inline constexpr float kMaskLimit = 30000;
+
+// A masked row whose top is as low as this has only elements that are at the limit.
+inline constexpr float kAllMasked = -0.9f * kMaskLimit;
+
+enum class RowOp : uint8_t { kSoftmax, kMask, kLayerNorm, kRmsNorm };
+
+// For rows too wide for VTCM. Inputs: x, then whichever of the gain and the shift there are.
+struct RowParameters {
+  Walk walk;  // over the rows
+  uint32_t cols;
+  float constant;  // a norm's epsilon, or the top at which a mask's row is flattened
+  RowOp op;
+  bool has_gain;
+  bool has_shift;
+  uint8_t padding;
+  Element type[1 + kMaxMapInputs];
+};
+
 namespace dense {
 
 // Calls visit(offsets) for each index.
@@ -84,7 +105,7 @@ void ForEach(const Walk& walk, Visit visit) {
   }
 }
 
-// FastRPC does not promise to align the buffers that it copies, but shared ones are aligned.
+// Tensors are in shared buffers, which are aligned.
 template <class T>
 T Read(const uint8_t* from) {
   T value;
@@ -205,6 +226,55 @@ inline bool Gather(const GatherParameters& p, uint8_t* out, const uint8_t* data,
   return true;
 }
 
+// Of term(0) to term(count - 1), by Kahan's method.
+template <class Term>
+float Sum(uint32_t count, Term term) {
+  float sum = 0;
+  float lost = 0;
+  for (uint32_t i = 0; i < count; ++i) {
+    const float next = term(i) - lost;
+    const float total = sum + next;
+    lost = total - sum - next;
+    sum = total;
+  }
+  return sum;
+}
+
+inline void Row(const RowParameters& p, uint8_t* out, const uint8_t* const* in) {
+  const auto offset = [&](int operand, uint32_t col) {
+    return col * (p.type[operand] == Element::kFloat32 ? 4 : 2);
+  };
+  const auto load = [&](int input, uint32_t col) {
+    return Load<float>(p.type[1 + input], in[input] + offset(1 + input, col));
+  };
+  const auto fill = [&](auto value) {
+    for (uint32_t c = 0; c < p.cols; ++c) Store<float>(p.type[0], out + offset(0, c), value(c));
+  };
+  const auto x = [&](uint32_t c) { return load(0, c); };
+
+  if (p.op == RowOp::kLayerNorm || p.op == RowOp::kRmsNorm) {
+    const auto cols = static_cast<float>(p.cols);
+    const float mean = p.op == RowOp::kLayerNorm ? Sum(p.cols, x) / cols : 0;
+    const float squares = Sum(p.cols, [&](uint32_t c) { return (x(c) - mean) * (x(c) - mean); });
+    const float scale = 1 / __builtin_sqrtf(squares / cols + p.constant);
+    return fill([&](uint32_t c) {
+      return (x(c) - mean) * scale * (p.has_gain ? load(1, c) : 1) +
+             (p.has_shift ? load(1 + p.has_gain, c) : 0);
+    });
+  }
+  float top = -kInfinity;
+  for (uint32_t c = 0; c < p.cols; ++c) top = x(c) > top ? x(c) : top;
+  if (p.op == RowOp::kMask) {
+    return fill([&](uint32_t c) {
+      const float raised = x(c) - (top < 0 ? top : 0);
+      return top <= p.constant || raised < -kMaskLimit ? -kMaskLimit : raised;
+    });
+  }
+  const auto power = [&](uint32_t c) { return Exp(x(c) - top); };
+  const float scale = 1 / Sum(p.cols, power);
+  fill([&](uint32_t c) { return power(c) * scale; });
+}
+
 }  // namespace dense
 
 // False if an index is out of range. No tensor is empty.
@@ -226,6 +296,14 @@ inline bool RunDense(DenseKernel kernel, const void* parameters, uint8_t* out,
     }
     case DenseKernel::kGather:
       return dense::Gather(*static_cast<const GatherParameters*>(parameters), out, in[0], in[1]);
+    case DenseKernel::kRows: {
+      const auto& p = *static_cast<const RowParameters*>(parameters);
+      dense::ForEach<2>(p.walk, [&](const int32_t* offset) {
+        const uint8_t* const row[] = {in[0] + offset[1], in[1], in[2]};
+        dense::Row(p, out + offset[0], row);
+      });
+      return true;
+    }
   }
   return false;
 }

@@ -7,6 +7,7 @@
 #include <numbers>
 
 #include "compiler/lower/product.h"
+#include "graph/shapes.h"
 
 namespace hexkiln::compiler {
 namespace {
@@ -90,11 +91,13 @@ class AttentionWriter {
   // HMX adds the mask, as one more product, before it scales the sum.
   Status PrepareMask(int key_rows, int group) {
     const TensorId id = op_.inputs[Attention::kMask];
-    const graph::Shape& shape = l_[id].shape;
-    const Matrices transposed = {shape[0] * shape[1], attention_.keys, shape[2], true};
+    const graph::Dims shape = l_[id].shape;
+    mask_stack_ = shape.first(shape.size() - 2);
+    const Matrices transposed = {graph::ElementCount(mask_stack_), attention_.keys,
+                                 shape[mask_stack_.size()], true};
     mask_ = HK_TRY(l_.store.Tiles(
         id, {transposed, Order::kByRows, key_rows, std::min(group, kMaxBlockTiles / key_rows)}));
-    if (shape[2] > 1) {
+    if (transposed.cols > 1) {
       mask_factors_ = HK_TRY(DiagonalTile(l_.writer, 1 / attention_.scale));
     } else {
       // One column, spread over all queries by a first row of factors.
@@ -118,10 +121,11 @@ class AttentionWriter {
       Arguments arguments = {k_->At(job.batch, key, first), q_->At(job.batch, first, job.query),
                              scale_.At(0), Written(scores + key * kTileBytes)};
       if (mask_ != nullptr) {
-        const graph::Shape& shape = l_[op_.inputs[Attention::kMask]].shape;
-        const Area at = {job.batch % shape[0] * shape[1] + job.head % shape[1], key,
-                         shape[2] > 1 ? job.query : 0};
-        kernel.addend = {mask_->StridesAt(at).row, shape[2] > 1 ? kTileBytes : 0};
+        const bool per_query = mask_->matrices().cols > 1;
+        const int64_t matrix = job.batch * shape_[2] + job.head;
+        const Area at = {graph::BroadcastIndex(mask_stack_, attention_.stack, matrix), key,
+                         per_query ? job.query : 0};
+        kernel.addend = {mask_->StridesAt(at).row, per_query ? kTileBytes : 0};
         arguments[4] = mask_->At(at);
         arguments[5] = mask_factors_;
       }
@@ -131,9 +135,9 @@ class AttentionWriter {
     job.powers = l_.writer.NewBlock(job.queries * column_bytes);
     job.tables = l_.writer.NewBlock(job.queries * kernels::kBiasTableBytes);
     const int queries = q_->ExtentOf({.col = job.query, .cols = job.queries}).cols;
-    return l_.writer.Hvx(
-        kernels::AttentionSoftmaxKernel{static_cast<int>(attention_.keys), queries},
-        {Written(job.powers), Written(job.tables), scores});
+    return l_.writer.Hvx(kernels::AttentionSoftmaxKernel{static_cast<int>(attention_.keys), queries,
+                                                         mask_ != nullptr},
+                         {Written(job.powers), Written(job.tables), scores});
   }
 
   Status WriteOutput(const Job& job) const {
@@ -163,6 +167,7 @@ class AttentionWriter {
   std::optional<TileGrid> v_;
   const TileGrid* out_ = nullptr;
   const TileGrid* mask_ = nullptr;
+  graph::Dims mask_stack_;
   Argument mask_factors_;
   BiasTables scale_;
 };

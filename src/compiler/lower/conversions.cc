@@ -15,23 +15,18 @@ constexpr int kRetiledTiles = 16;
 // Halves of a constant, as the rows and columns of one of its matrices.
 class ConstantReader {
  public:
-  ConstantReader(const graph::Constant& constant, bool as_mask)
-      : bytes_(constant.bytes),
-        is_half_(constant.type == graph::DataType::kFloat16),
-        as_mask_(as_mask) {}
+  explicit ConstantReader(const graph::Constant& constant)
+      : bytes_(constant.bytes), is_half_(constant.type == graph::DataType::kFloat16) {}
 
   uint16_t operator[](int64_t index) const {
     const uint8_t* data = bytes_->data();
-    const uint16_t half = is_half_ ? protocol::dense::Read<uint16_t>(data + 2 * index)
-                                   : FloatToHalf(protocol::dense::Read<float>(data + 4 * index));
-    // As unsigned numbers, negative halves are the largest, in order of magnitude.
-    return as_mask_ ? std::min(half, FloatToHalf(-kernels::kMaskLimit)) : half;
+    return is_half_ ? protocol::dense::Read<uint16_t>(data + 2 * index)
+                    : FloatToHalf(protocol::dense::Read<float>(data + 4 * index));
   }
 
  private:
   std::shared_ptr<const std::vector<uint8_t>> bytes_;
   bool is_half_;
-  bool as_mask_;
 };
 
 void PackTile(const ConstantReader& from, const Matrices& m, const Area& tile, Extent valid,
@@ -110,8 +105,7 @@ Result<TileGrid> PackConstant(TaskWriter& writer, const graph::Constant& constan
   if (!writer.HasConstant(key) && !(as_mask ? FitsAsMask(constant) : constant.FitsHalf())) {
     return Unsupported("a constant is not finite, or is beyond the range of fp16 (65504)");
   }
-  return PlaceTiles(writer, key, tiling,
-                    std::bind_front(PackTile, ConstantReader(constant, as_mask), m));
+  return PlaceTiles(writer, key, tiling, std::bind_front(PackTile, ConstantReader(constant), m));
 }
 
 Status Pack(TaskWriter& writer, const Dense& from, const TileGrid& to, bool as_mask, Check blame) {

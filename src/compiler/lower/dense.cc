@@ -93,24 +93,35 @@ std::optional<Matrices> TransposedMatrices(const graph::Shape& shape, const grap
   return std::nullopt;
 }
 
+// Whether a Mask is the first to use the op's output, which may then be beyond what tiles hold.
+bool FeedsMask(const Lowering& l, const Op& op) {
+  const std::span later(&op, &l.function.ops.back() + 1);
+  const auto user = std::ranges::find_if(
+      later, [&](const Op& other) { return std::ranges::count(other.inputs, op.output) > 0; });
+  return user != later.end() && user->As<graph::Mask>();
+}
+
+// The parts of a concatenation must be stored alike: as fp16, if they would be rounded anyway.
+DataType TypeToJoinIn(const Lowering& l, const Op& op) {
+  const bool all_in_half = std::ranges::all_of(op.inputs, [&](TensorId id) {
+    return l[id].constant ? l[id].constant->FitsHalf() : l.store.FirstTiles(id) != nullptr;
+  });
+  return all_in_half ? DataType::kFloat16 : l[op.output].type;
+}
+
 }  // namespace
 
 Status LowerDense(const Lowering& l, const Op& op) {
   const graph::Tensor& output = l[op.output];
-  // The parts of a concatenation must be stored alike.
-  std::optional<DataType> common;
-  if (op.As<graph::Concat>()) {
-    const auto is_tiled = [&](TensorId id) { return l.store.FirstTiles(id) != nullptr; };
-    common = std::ranges::any_of(op.inputs, is_tiled) ? DataType::kFloat16 : output.type;
-  }
+  const auto common = op.As<graph::Concat>() ? std::optional(TypeToJoinIn(l, op)) : std::nullopt;
   std::vector<Argument> inputs;
   std::vector<DataType> stored;
   for (const TensorId id : op.inputs) {
-    const Dense dense = HK_TRY(l.store.AsDense(id, common));
+    const Dense dense = id == graph::kNoTensor ? Dense{} : HK_TRY(l.store.AsDense(id, common));
     inputs.push_back(dense.at);
     stored.push_back(dense.type);
   }
-  const Dense out = l.store.DefineDense(op.output, op.As<graph::Map>() ? output.type : stored[0]);
+  const Dense out = l.store.DefineDense(op.output, OnlyMovesElements(op) ? stored[0] : output.type);
 
   for (const DenseCall& call : graph::DenseCalls(l.function, op, stored, out.type)) {
     const auto* copy = std::get_if<protocol::CopyParameters>(&call.parameters);
@@ -130,7 +141,7 @@ Status Lower(const Lowering& l, const Op& op, const graph::View& view) {
   const TensorId x = op.inputs[0];
   const TileGrid* grid = l.store.FirstTiles(x);
   const bool keeps_all = view.offset == 0 && l[x].size() == l[op.output].size();
-  if (keeps_all && graph::IsFloat(l[x].type)) {
+  if (keeps_all && graph::IsFloat(l[x].type) && (grid != nullptr || !FeedsMask(l, op))) {
     if (const auto matrices = TransposedMatrices(l[op.output].shape, view, grid)) {
       if (grid == nullptr || grid->matrices() != *matrices)
         grid = HK_TRY(l.store.Tiles(x, {*matrices}));

@@ -3,7 +3,6 @@
 #include "compiler/lower/lowering.h"
 #include "graph/shapes.h"
 #include "kernels/chain.h"
-#include "kernels/layout.h"
 
 namespace hexkiln::compiler {
 namespace {
@@ -113,23 +112,6 @@ Status Lower(const Lowering& l, const Op& op, const graph::Map& map) {
       arguments[next++] = sources[i].grid->At(from);
     }
     HK_TRY(l.writer.Hvx(kernel, arguments));
-  }
-  return {};
-}
-
-Status Lower(const Lowering& l, const Op& op, const graph::Mask&) {
-  // What is in tiles has passed the check for overflow, but may be too low to add a score to.
-  const TileGrid* from = l.store.FirstTiles(op.inputs[0]);
-  if (from == nullptr) return l.store.DefineMask(op.output, op.inputs[0]);
-
-  const TileGrid& out = l.store.DefineTiles(op.output, from->tiling());
-  for (const Area& area : AreaCutter(out.matrices()).CutAtBlocks(out).Areas(kMaxTilesPerTask)) {
-    const Strides strides = out.StridesAt(area);
-    const ChainKernel kernel = {out.ExtentOf(area),
-                                {{.strides = strides}, {.constant = -kernels::kMaskLimit}},
-                                {{graph::MapOp::kMax, 0, 1}},
-                                strides};
-    HK_TRY(l.writer.Hvx(kernel, {Written(out.At(area)), from->At(area)}));
   }
   return {};
 }

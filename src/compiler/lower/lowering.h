@@ -20,9 +20,9 @@ Status Lower(const Lowering& l, const graph::Op& op, const graph::View& view);
 
 // elementwise.cc
 Status Lower(const Lowering& l, const graph::Op& op, const graph::Map& map);
-Status Lower(const Lowering& l, const graph::Op& op, const graph::Mask& mask);
 
 // rowwise.cc
+Status Lower(const Lowering& l, const graph::Op& op, const graph::Mask& mask);
 Status Lower(const Lowering& l, const graph::Op& op, const graph::Softmax& softmax);
 Status Lower(const Lowering& l, const graph::Op& op, const graph::Norm& norm);
 

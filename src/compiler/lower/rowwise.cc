@@ -12,13 +12,25 @@ using graph::Op;
 constexpr int kTasksPerTensor = 16;
 constexpr int kMinRowsPerTask = 8;
 
+// Whether VTCM holds a row of tiles of each operand at once.
+bool FitsVtcm(const Lowering& l, const Op& op) {
+  int64_t bytes_per_tile = 2 * kTileBytes;
+  for (const TensorId row : std::span(op.inputs).subspan(1)) {
+    const bool is_compact = row == graph::kNoTensor || l[row].constant;
+    bytes_per_tile += is_compact ? kernels::kVectorBytes : kTileBytes;
+  }
+  const int64_t tiles = NaturalMatrices(l[op.output].shape).col_tiles();
+  return tiles * bytes_per_tile + kernels::kHmxWindowBytes <= l.vtcm_bytes;
+}
+
 // Calls emit(extent, out, x) for each group of whole rows.
 template <class Emit>
 Status ForEachRowGroup(const Lowering& l, const Op& op, Emit emit) {
   const TensorId x = op.inputs[0];
   const Matrices m = l.store.Rows(x);
   const Tiling tiling = {.matrices = m, .block_cols = m.col_tiles()};
-  const TileGrid& in = *HK_TRY(l.store.Tiles(x, tiling));
+  const TileGrid in = op.As<graph::Mask>() ? HK_TRY(l.store.TilesOfMask(x, tiling))
+                                           : *HK_TRY(l.store.Tiles(x, tiling));
   const TileGrid& out = l.store.DefineTiles(op.output, tiling);
 
   int step = kTileSide;
@@ -36,13 +48,22 @@ Status ForEachRowGroup(const Lowering& l, const Op& op, Emit emit) {
 
 }  // namespace
 
+Status Lower(const Lowering& l, const Op& op, const graph::Mask& mask) {
+  if (!FitsVtcm(l, op)) return LowerDense(l, op);
+  return ForEachRowGroup(l, op, [&](Extent extent, Argument out, Argument x) {
+    return l.writer.Hvx(kernels::MaskKernel{extent, mask.flattened_at}, {out, x});
+  });
+}
+
 Status Lower(const Lowering& l, const Op& op, const graph::Softmax&) {
+  if (!FitsVtcm(l, op)) return LowerDense(l, op);
   return ForEachRowGroup(l, op, [&](Extent extent, Argument out, Argument x) {
     return l.writer.Hvx(kernels::SoftmaxKernel{extent}, {out, x});
   });
 }
 
 Status Lower(const Lowering& l, const Op& op, const Norm& norm) {
+  if (!FitsVtcm(l, op)) return LowerDense(l, op);
   const Matrices row = {1, 1, l[op.output].shape.back()};
   const Tiling tiling = {
       .matrices = row, .block_cols = row.col_tiles(), .tile_bytes = kernels::kVectorBytes};

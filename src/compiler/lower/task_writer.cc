@@ -26,6 +26,10 @@ int64_t Cycles(const protocol::GatherParameters& p) {
   return estimate::Dense(runs, runs * p.run_bytes);
 }
 
+int64_t Cycles(const protocol::RowParameters& p) {
+  return estimate::Dense(4 * Visits(p.walk) * p.cols, 0);
+}
+
 }  // namespace
 
 BufferId TaskWriter::NewBuffer(const Buffer& buffer) {

@@ -76,16 +76,6 @@ void TensorStore::DefineAlias(TensorId id, TensorId same) {
   forms_[id] = forms_[same];
 }
 
-Status TensorStore::DefineMask(TensorId id, TensorId of) {
-  const Forms& source = FormsOf(of);
-  Forms& forms = Define(id);
-  forms.constant = source.constant;
-  if (!source.constant) forms.dense = HK_TRY(AsDense(of));
-  forms.origin = source.origin;
-  forms.is_mask = true;
-  return {};
-}
-
 const TileGrid* TensorStore::FirstTiles(TensorId id) const {
   const Forms* forms = forms_[id].get();
   return forms && !forms->constant && !forms->grids.empty() ? &forms->grids.front() : nullptr;
@@ -110,9 +100,18 @@ Result<const TileGrid*> TensorStore::Tiles(TensorId id, Tiling wanted) {
   return &forms.grids.emplace_back(std::move(grid));
 }
 
+Result<TileGrid> TensorStore::TilesOfMask(TensorId id, const Tiling& wanted) {
+  const Forms& forms = FormsOf(id);
+  if (forms.constant) return PackConstant(writer_, *forms.constant, wanted, /*as_mask=*/true);
+  if (!forms.dense) return *HK_TRY(Tiles(id, wanted));
+  TileGrid grid = NewGrid(writer_, wanted);
+  HK_TRY(Pack(writer_, *forms.dense, grid, /*as_mask=*/true, forms.origin));
+  return grid;
+}
+
 Result<TileGrid> TensorStore::MakeTiles(TensorId id, const Tiling& wanted) {
   const Forms& forms = FormsOf(id);
-  if (forms.constant) return PackConstant(writer_, *forms.constant, wanted, forms.is_mask);
+  if (forms.constant) return PackConstant(writer_, *forms.constant, wanted);
 
   TileGrid grid = NewGrid(writer_, wanted);
   for (const bool transposes : {false, true}) {
@@ -127,7 +126,7 @@ Result<TileGrid> TensorStore::MakeTiles(TensorId id, const Tiling& wanted) {
   const Dense dense = HK_TRY(AsDense(id));
   const bool upright = IsUpright(wanted.matrices);
   const TileGrid packed = upright ? grid : NewGrid(writer_, Mirrored(wanted));
-  HK_TRY(Pack(writer_, dense, packed, forms.is_mask, forms.origin));
+  HK_TRY(Pack(writer_, dense, packed, /*as_mask=*/false, forms.origin));
   if (!upright) HK_TRY(Retile(writer_, packed, grid, true));
   return grid;
 }

@@ -20,6 +20,8 @@ class TensorStore {
 
   // Grids stay valid as long as the store.
   Result<const TileGrid*> Tiles(TensorId id, Tiling wanted);
+  // Like Tiles, but they may hold -inf, so no other consumer gets them.
+  Result<TileGrid> TilesOfMask(TensorId id, const Tiling& wanted);
   Result<Dense> AsDense(TensorId id, std::optional<graph::DataType> type = {});
   Status CopyTo(TensorId id, const Dense& target);
 
@@ -39,7 +41,6 @@ class TensorStore {
 
   void DefineInput(TensorId id, int32_t index, const Dense& place);
   void DefineAlias(TensorId id, TensorId same);
-  Status DefineMask(TensorId id, TensorId of);
 
  private:
   struct Forms {
@@ -47,7 +48,6 @@ class TensorStore {
     std::optional<Dense> dense;
     std::deque<TileGrid> grids;
     Check origin = {};
-    bool is_mask = false;
   };
 
   Forms& Define(TensorId id);

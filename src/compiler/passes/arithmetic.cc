@@ -11,10 +11,49 @@ namespace {
 using graph::Norm;
 using enum MapOp;
 
-// x, if `id` is x `step` c, for a c that is `value` as closely as fp16 can say.
+// As closely as fp16 can say.
+bool IsNear(float c, float value) { return std::abs(c / value - 1) < 1e-3f; }
+
+// x, if `id` is x `step` c, for a c near `value`.
 TensorId WithConstant(const Rewriter& r, TensorId id, MapOp step, float value) {
   const auto found = r.WithScalar(r.Producer(id), step);
-  return found && std::abs(found->second / value - 1) < 1e-3f ? found->first : kNoTensor;
+  return found && IsNear(found->second, value) ? found->first : kNoTensor;
+}
+
+// Whether `id` is c * x ^ power, as a product in any order, for a c near `value`.
+bool IsMonomial(const Rewriter& r, TensorId id, TensorId x, int power, float value) {
+  constexpr size_t kMaxFactors = 8;
+  std::vector<TensorId> factors = {id};
+  float c = 1;
+  for (size_t i = 0; i < factors.size() && i < kMaxFactors; ++i) {
+    const Op* raised = r.Step(factors[i], kPow);
+    if (factors[i] == x) {
+      --power;
+    } else if (const auto scalar = r.Scalar(factors[i])) {
+      c *= *scalar;
+    } else if (const Op* product = r.Step(factors[i], kMul)) {
+      factors.insert(factors.end(), product->inputs.begin(), product->inputs.end());
+    } else if (raised && raised->inputs[0] == x && r.Scalar(raised->inputs[1]) == 3.0f) {
+      power -= 3;
+    } else {
+      return false;
+    }
+  }
+  return factors.size() <= kMaxFactors && power == 0 && IsNear(c, value);
+}
+
+// Whether `id` is erf(x / sqrt 2), or its usual likeness tanh(sqrt(2 / pi) * (x + 0.044715 x^3)).
+bool IsErfOfGelu(const Rewriter& r, TensorId id, TensorId x) {
+  using std::numbers::inv_sqrtpi_v, std::numbers::sqrt2_v;
+  if (const Op* erf = r.Step(id, kErf)) {
+    return WithConstant(r, erf->inputs[0], kMul, 1 / sqrt2_v<float>) == x;
+  }
+  const Op* tanh = r.Step(id, kTanh);
+  if (tanh == nullptr) return false;
+  const Op* sum =
+      r.Step(WithConstant(r, tanh->inputs[0], kMul, sqrt2_v<float> * inv_sqrtpi_v<float>), kAdd);
+  return sum != nullptr && std::ranges::count(sum->inputs, x) == 1 &&
+         IsMonomial(r, sum->inputs[sum->inputs[0] == x], x, 3, 0.044715f);
 }
 
 // x, if `id` is its mean over the last axis.
@@ -23,11 +62,26 @@ TensorId RowMeanOf(const Rewriter& r, TensorId id) {
   return op && op->As<graph::Mean>()->first == r[id].rank() - 1 ? op->inputs[0] : kNoTensor;
 }
 
-// d / sqrt(mean(d * d) + epsilon), where d is x or x - mean(x).
-void RecognizeNormalisation(Rewriter& r, Op& op) {
-  const TensorId d = op.inputs[0];
-  const Op* root = r.Step(op.inputs[1], kSqrt);
-  const auto sum = root ? r.WithScalar(r.Producer(root->inputs[0]), kAdd) : std::nullopt;
+// v, if `id` is sqrt(v).
+TensorId Radicand(const Rewriter& r, TensorId id) {
+  const Op* root = r.Step(id, kSqrt);
+  return root ? root->inputs[0] : kNoTensor;
+}
+
+// v, if `id` is 1 / sqrt(v) or v ^ -0.5.
+TensorId InverseRadicand(const Rewriter& r, TensorId id) {
+  if (const Op* power = r.Step(id, kPow); power && r.Scalar(power->inputs[1]) == -0.5f) {
+    return power->inputs[0];
+  }
+  const Op* quotient = r.Step(id, kDiv);
+  if (quotient == nullptr || r.Scalar(quotient->inputs[0]) != 1.0f) return kNoTensor;
+  return Radicand(r, quotient->inputs[1]);
+}
+
+// For an op that is d / sqrt(v): v = mean(d * d) + epsilon, where d is x or x - mean(x).
+void RecognizeNormalisation(Rewriter& r, Op& op, TensorId d, TensorId v) {
+  const auto sum = r.WithScalar(r.Producer(v), kAdd);
+  if (r[d].shape != r[op.output].shape) return;
   const Op* square = sum ? r.Step(RowMeanOf(r, sum->first), kMul) : nullptr;
   if (square == nullptr || square->inputs != std::vector{d, d}) return;
   const Op* centre = r.Step(d, kSub);
@@ -41,7 +95,8 @@ void AbsorbRow(Rewriter& r, Op& op, Norm::Input slot) {
     const Tensor& row = r[op.inputs[1 - side]];
     const Shape& shape = r[op.output].shape;
     if (norm == nullptr || std::ssize(norm->inputs) > slot || r[norm->output].shape != shape ||
-        row.rank() == 0 || row.size() != shape.back() || row.shape.back() != shape.back()) {
+        row.rank() == 0 || row.size() != shape.back() || row.shape.back() != shape.back() ||
+        (row.constant && !row.constant->FitsHalf())) {
       continue;
     }
     std::vector<TensorId> inputs = norm->inputs;
@@ -99,9 +154,8 @@ void RecognizeGelu(Rewriter& r, Op& op) {
     std::ranges::sort(factors);
     do {
       const auto [x, phi, half] = factors;
-      const Op* erf = r.Step(WithConstant(r, phi, kAdd, 1), kErf);
-      if (erf && r.Scalar(half) == 0.5f && r[x].shape == r[op.output].shape &&
-          WithConstant(r, erf->inputs[0], kMul, 1 / std::numbers::sqrt2_v<float>) == x) {
+      if (r.Scalar(half) == 0.5f && r[x].shape == r[op.output].shape &&
+          IsErfOfGelu(r, WithConstant(r, phi, kAdd, 1), x)) {
         return Become(op, OneStep(kGelu, {0}), {x});
       }
     } while (std::ranges::next_permutation(factors).found);
@@ -109,7 +163,11 @@ void RecognizeGelu(Rewriter& r, Op& op) {
 }
 
 void RecognizeNorm(Rewriter& r, Op& op) {
-  if (IsStep(&op, kDiv)) RecognizeNormalisation(r, op);
+  if (IsStep(&op, kDiv)) RecognizeNormalisation(r, op, op.inputs[0], Radicand(r, op.inputs[1]));
+  for (const int side : {0, 1}) {
+    if (!IsStep(&op, kMul)) break;
+    RecognizeNormalisation(r, op, op.inputs[side], InverseRadicand(r, op.inputs[1 - side]));
+  }
   if (IsStep(&op, kMul)) AbsorbRow(r, op, Norm::kGain);
   if (IsStep(&op, kAdd)) AbsorbRow(r, op, Norm::kShift);
 }

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <cmath>
 
 #include "compiler/passes/passes.h"
+#include "graph/dense_calls.h"
 #include "kernels/chain.h"
 
 namespace hexkiln::compiler {
@@ -15,17 +17,26 @@ constexpr size_t kMaxInputs = 7;
 // Up to this many elements, a trip into tiles costs more than it saves.
 constexpr int64_t kFewElements = 1024;
 
+constexpr float kSmallestNormalHalf = 0x1p-14f;
+
 // Whether the tensor may hold what fp16 cannot, as attention masks do.
 bool NeedsRange(const Rewriter& r, TensorId id, int depth = 6) {
-  if (const auto& constant = r[id].constant) {
-    return constant->type == graph::DataType::kFloat32 && !constant->FitsHalf();
-  }
+  if (!graph::IsFloat(r[id].type)) return false;
+  if (const auto& constant = r[id].constant) return !constant->FitsHalf();
   const Op* op = r.Producer(id);
-  if (op == nullptr || depth == 0 || !graph::IsFloat(r[id].type)) return false;
+  if (op == nullptr || depth == 0) return false;
   const bool passes_on =
-      op->As<Map>() ? !op->As<Map>()->in_tiles : op->As<graph::Reshape>() || op->As<graph::View>();
+      op->As<Map>() ? !op->As<Map>()->in_tiles : op->As<graph::Reshape>() || OnlyMovesElements(*op);
   return passes_on &&
          std::ranges::any_of(op->inputs, [&](TensorId x) { return NeedsRange(r, x, depth - 1); });
+}
+
+// Whether it keeps a divisor from zero, with an epsilon that fp16 would lose.
+bool AppliesEpsilon(const Rewriter& r, const Op& op) {
+  return std::ranges::any_of(std::array{MapOp::kAdd, MapOp::kMax}, [&](MapOp step) {
+    const auto found = r.WithScalar(&op, step);
+    return found && found->second != 0 && std::abs(found->second) < kSmallestNormalHalf;
+  });
 }
 
 bool SuitsTiles(const Rewriter& r, const Op& op) {
@@ -35,7 +46,7 @@ bool SuitsTiles(const Rewriter& r, const Op& op) {
     return r[id].constant || (map != nullptr && !map->As<Map>()->in_tiles);
   };
   return kernels::CanChain(op.As<Map>()->steps[0].op) && is_float(op.output) &&
-         std::ranges::all_of(op.inputs, is_float) &&
+         !AppliesEpsilon(r, op) && std::ranges::all_of(op.inputs, is_float) &&
          std::ranges::none_of(op.inputs, [&](TensorId id) { return NeedsRange(r, id); }) &&
          !(r[op.output].size() <= kFewElements &&
            std::ranges::all_of(op.inputs, is_mapped_densely));
@@ -55,12 +66,13 @@ Op Join(const Op& first, const Op& op) {
     const int first_step = std::ssize(joined.inputs) + std::ssize(steps);
     for (Map::Step step : part->As<Map>()->steps) {
       for (int& operand : step.operands) {
-        const int own_step = operand - std::ssize(part->inputs);
-        operand =
-            own_step >= 0 ? first_step + own_step
-            : part->inputs[operand] == first.output
-                ? first_step - 1
-                : std::ranges::find(joined.inputs, part->inputs[operand]) - joined.inputs.begin();
+        if (operand >= std::ssize(part->inputs)) {
+          operand += first_step - std::ssize(part->inputs);
+        } else if (part->inputs[operand] == first.output) {
+          operand = first_step - 1;
+        } else {
+          operand = std::ranges::find(joined.inputs, part->inputs[operand]) - joined.inputs.begin();
+        }
       }
       steps.push_back(std::move(step));
     }

@@ -25,8 +25,10 @@ void MeanAsProduct(Rewriter& r, Op& op);
 // convolution.cc
 void AbsorbConvEpilogues(Rewriter& r, Op& op);  // biases, residuals, Relu and Relu6
 
+// masks.cc
+void MarkMasks(Rewriter& r, Op& op);  // what a softmax adds to its scores passes through a Mask
+
 // attention.cc
-void MarkMasks(Rewriter& r, Op& op);
 void RecognizeAttention(Rewriter& r, Op& op);
 
 // chains.cc

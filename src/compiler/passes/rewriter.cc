@@ -101,4 +101,14 @@ TensorId Rewriter::InsertConstant(Shape shape, float value) {
   return AddTensor({graph::DataType::kFloat32, std::move(shape), std::move(constant)});
 }
 
+TensorId Rewriter::Once(const std::vector<TensorId>& key, const std::function<TensorId()>& make) {
+  const auto [entry, is_new] = made_.try_emplace(key);
+  if (is_new) {
+    entry->second = make();
+  } else {
+    ++uses_[entry->second];
+  }
+  return entry->second;
+}
+
 }  // namespace hexkiln::compiler

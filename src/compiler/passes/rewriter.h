@@ -2,6 +2,8 @@
 // inputs, change the op, and insert others before it. Ops that it leaves unused are dropped.
 #pragma once
 
+#include <functional>
+#include <map>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -58,6 +60,9 @@ class Rewriter {
   TensorId InsertReshape(TensorId id, Shape shape);
   TensorId InsertConstant(Shape shape, float value);
 
+  // What `make` returned when this pass first asked with these tensors.
+  TensorId Once(const std::vector<TensorId>& key, const std::function<TensorId()>& make);
+
  private:
   explicit Rewriter(Function& function);
   TensorId AddTensor(Tensor tensor);
@@ -66,6 +71,7 @@ class Rewriter {
   Function& function_;
   std::vector<int> producers_;  // by tensor: an index into the function's ops, or -1
   std::vector<int> uses_;       // by tensor, as the pass began
+  std::map<std::vector<TensorId>, TensorId> made_;
   int32_t node_ = -1;
 };
 

@@ -102,9 +102,9 @@ HexkilnStatus CheckGraph(const HexkilnGraph* stored, const HexkilnOption* option
   return GuardC([&]() -> Status {
     HK_TRY(ParseOptions(options));
     const graph::Graph graph = HK_TRY(Read(*stored));
-    for (size_t i = 0; i < graph.nodes.size(); ++i) {
-      const Status status = CheckNode(graph, graph.nodes[i]);
-      if (!status) visit(user, i, status.error().message.c_str());
+    const std::vector<Status> verdicts = graph::CheckNodes(graph);
+    for (size_t i = 0; i < verdicts.size(); ++i) {
+      if (!verdicts[i]) visit(user, i, verdicts[i].error().message.c_str());
     }
     return {};
   });

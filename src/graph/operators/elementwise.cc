@@ -38,8 +38,18 @@ Result<TensorId> OrEqual(const Call& c) {
   return c.b.Map(kMax, {strictly, HK_TRY(c.b.Map(kEqual, {c[0], c[1]}))});
 }
 
+Result<TensorId> Reciprocal(const Call& c) {
+  return c.b.Map(kDiv, {c.b.Scalar(c.TypeOf(0), 1), c[0]});
+}
+
+// Before opset 11, the bounds are attributes.
 Result<TensorId> Clip(const Call& c) {
   TensorId result = c[0];
+  for (const auto& [name, op] : {std::pair("min", kMax), std::pair("max", kMin)}) {
+    if (c.node.attributes.contains(name)) {
+      result = HK_TRY(WithScalar(c, op, result, c.node.Get(name, 0.0f)));
+    }
+  }
   if (c.Has(1)) result = HK_TRY(c.b.Map(kMax, {result, c[1]}));
   if (c.Has(2)) result = HK_TRY(c.b.Map(kMin, {result, c[2]}));
   return result;
@@ -53,7 +63,7 @@ constexpr Operator kOperators[] = {
     {"Add", 7, kLatestOpset, 2, kAll, Binary<kAdd>},
     {"And", 7, kLatestOpset, 2, kAll, Binary<kMin>},
     {"Cast", 6, kLatestOpset, 1, kAll, Cast},
-    {"Clip", 11, kLatestOpset, 1, kAll, Clip},
+    {"Clip", 6, kLatestOpset, 1, kAll, Clip},
     {"Div", 7, kLatestOpset, 2, kAll, Binary<kDiv>},
     {"Equal", 7, kLatestOpset, 2, kAll, Binary<kEqual>},
     {"Erf", 9, kLatestOpset, 1, kFloats, Unary<kErf>},
@@ -71,6 +81,7 @@ constexpr Operator kOperators[] = {
     {"Not", 1, kLatestOpset, 1, kAll, Not},
     {"Or", 7, kLatestOpset, 2, kAll, Binary<kMax>},
     {"Pow", 7, kLatestOpset, 2, kFloats, Binary<kPow>},
+    {"Reciprocal", 6, kLatestOpset, 1, kFloats, Reciprocal},
     {"Relu", 6, kLatestOpset, 1, kAll, Relu},
     {"Sigmoid", 6, kLatestOpset, 1, kFloats, Unary<kSigmoid>},
     {"Sqrt", 6, kLatestOpset, 1, kFloats, Unary<kSqrt>},

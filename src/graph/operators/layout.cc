@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/math.h"
 #include "graph/operators/operator.h"
 
 namespace hexkiln::graph {
@@ -80,12 +81,15 @@ uint64_t StepsBetween(int64_t start, int64_t end, int64_t step) {
 }
 
 Result<TensorId> Slice(const Call& c) {
-  const std::vector<int64_t> starts = HK_TRY(c.Known(1)).Ints();
-  const std::vector<int64_t> ends = HK_TRY(c.Known(2)).Ints();
-  std::vector<int64_t> axes(starts.size());
-  std::iota(axes.begin(), axes.end(), 0);
-  if (c.Has(3)) axes = HK_TRY(c.Known(3)).Ints();
-  const auto steps = c.Has(4) ? HK_TRY(c.Known(4)).Ints() : std::vector<int64_t>(starts.size(), 1);
+  const std::vector<int64_t> starts = HK_TRY(c.Ints(1, "starts"));
+  const std::vector<int64_t> ends = HK_TRY(c.Ints(2, "ends"));
+  std::vector<int64_t> axes = HK_TRY(c.Ints(3, "axes"));
+  std::vector<int64_t> steps = HK_TRY(c.Ints(4, "steps"));
+  if (steps.empty()) steps.assign(starts.size(), 1);
+  if (axes.empty()) {
+    axes.resize(starts.size());
+    std::iota(axes.begin(), axes.end(), 0);
+  }
   if (ends.size() != starts.size() || axes.size() != starts.size() ||
       steps.size() != starts.size()) {
     return BadInput("starts, ends, axes and steps differ in length");
@@ -106,6 +110,27 @@ Result<TensorId> Slice(const Call& c) {
     view.offset += start * view.strides[axis];
     if (shape[axis] > 1) view.strides[axis] *= steps[i];
   }
+  return c.b.Append(std::move(view), {c[0]}, c.TypeOf(0), shape);
+}
+
+Result<TensorId> Split(const Call& c) {
+  Shape shape = c.ShapeOf(0);
+  const int axis = HK_TRY(NormalizeAxis(c.node.Get<int64_t>("axis", 0), shape.size()));
+  const int64_t total = shape[axis];
+  const int64_t count = std::ssize(c.node.outputs);
+  std::vector<int64_t> sizes = HK_TRY(c.Ints(1, "split"));
+  if (sizes.empty()) {
+    sizes.assign(count, CeilDiv(total, count));
+    sizes.back() = total - (count - 1) * sizes.front();
+  }
+  const auto is_size = [&](int64_t size) { return size >= 0 && size <= total; };
+  if (std::ssize(sizes) != count || !std::ranges::all_of(sizes, is_size) ||
+      std::reduce(sizes.begin(), sizes.end()) != total) {
+    return BadInput("the sizes do not split {} into {} parts", total, count);
+  }
+  View view = {0, RowMajorStrides(shape)};
+  view.offset = std::reduce(sizes.begin(), sizes.begin() + c.output) * view.strides[axis];
+  shape[axis] = sizes[c.output];
   return c.b.Append(std::move(view), {c[0]}, c.TypeOf(0), shape);
 }
 
@@ -203,7 +228,8 @@ constexpr Operator kOperators[] = {
     {"Range", 11, kLatestOpset, 3, kAll, Range, 0b111, CheckRange},
     {"Reshape", 5, kLatestOpset, 2, kAll, ReshapeTo, 0b10},
     {"Shape", 1, kLatestOpset, 1, kAll, ShapeAsTensor},
-    {"Slice", 10, kLatestOpset, 3, kAll, Slice, 0b11110},
+    {"Slice", 1, kLatestOpset, 1, kAll, Slice, 0b11110},
+    {"Split", 2, kLatestOpset, 1, kAll, Split, 0b10, nullptr, true},
     {"Squeeze", 1, kLatestOpset, 1, kAll, Squeeze, 0b10},
     {"Transpose", 1, kLatestOpset, 1, kAll, Transpose},
     {"Unsqueeze", 1, kLatestOpset, 1, kAll, Unsqueeze, 0b10},

@@ -1,5 +1,7 @@
 #include "graph/operators/operator.h"
 
+#include <algorithm>
+
 #include "graph/dense_calls.h"
 
 namespace hexkiln::graph {
@@ -43,6 +45,13 @@ Result<std::vector<int64_t>> Call::Ints(size_t index, std::string_view attribute
   return node.Get<std::vector<int64_t>>(attribute, {});
 }
 
+bool CanFold(const Operator& op) {
+  const auto is_in = [&](std::span<const Operator> table) {
+    return std::ranges::count(table, op.name, &Operator::name) > 0;
+  };
+  return is_in(ElementwiseOperators()) || is_in(LayoutOperators());
+}
+
 Result<const Operator*> FindOperator(const Graph& graph, const Node& node) {
   const Operator* found = Lookup(node);
   if (found == nullptr) {
@@ -56,10 +65,10 @@ Result<const Operator*> FindOperator(const Graph& graph, const Node& node) {
   for (int i = 0; i < found->required_inputs; ++i) {
     if (node.Input(i) == kAbsent) return BadInput("{} lacks input {}", node.op, i);
   }
-  for (size_t i = 0; i < std::max<size_t>(node.outputs.size(), 1); ++i) {
-    const bool present = i < node.outputs.size() && node.outputs[i] != kAbsent;
-    if (present != (i == 0))
-      return Unsupported("only the first output of {} is supported", node.op);
+  const auto is_present = [](ValueId id) { return id != kAbsent; };
+  if (!found->has_many_outputs &&
+      (std::ranges::count_if(node.outputs, is_present) != 1 || !is_present(node.outputs[0]))) {
+    return Unsupported("only the first output of {} is supported", node.op);
   }
   HK_TRY(CheckValues(graph, node.inputs));
   HK_TRY(CheckValues(graph, node.outputs));

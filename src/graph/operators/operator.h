@@ -15,6 +15,7 @@ struct Call {
   FunctionBuilder& b;
   const Node& node;
   std::vector<TensorId> inputs;
+  size_t output = 0;  // the one that is wanted
 
   TensorId operator[](size_t index) const {
     return index < inputs.size() ? inputs[index] : kNoTensor;
@@ -44,6 +45,7 @@ struct Operator {
   uint32_t known_inputs = 0;
   // Refuses what `expand` could not handle, before any shape is known.
   Status (*check)(const Graph& graph, const Node& node) = nullptr;
+  bool has_many_outputs = false;
 };
 
 // The newest opset that the tables have been read against.
@@ -53,6 +55,9 @@ std::span<const Operator> ConvolutionOperators();
 std::span<const Operator> ElementwiseOperators();
 std::span<const Operator> LayoutOperators();
 std::span<const Operator> MatrixOperators();
+
+// Whether the host can evaluate it, when it knows the inputs.
+bool CanFold(const Operator& op);
 
 // The node's operator; if it is not supported, the error says why.
 Result<const Operator*> FindOperator(const Graph& graph, const Node& node);
