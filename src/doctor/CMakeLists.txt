@@ -6,7 +6,7 @@ find_package(re2 REQUIRED)
 find_library(HEXKILN_LIBELF elf REQUIRED)
 find_library(HEXKILN_LIBZIP zip REQUIRED)
 
-hexkiln_library(doctor USES hexkiln_base hexkiln_target)
+hexkiln_library(doctor USES hexkiln_base hexkiln_target hexkiln_fastrpc hexkiln_host)
 target_link_libraries(hexkiln_doctor PRIVATE
   ${HEXKILN_LIBELF} ${HEXKILN_LIBZIP} flatbuffers::flatbuffers nlohmann_json::nlohmann_json
   OpenSSL::Crypto re2::re2 yaml-cpp::yaml-cpp zstd::libzstd_shared)
