@@ -1,6 +1,8 @@
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/probe.h"
 #include "doctor/manifest/record.h"
+#include "doctor/probe/replay.h"
 
 namespace hexkiln::cli {
 namespace {
@@ -69,9 +71,38 @@ class CreateCommand : public ManifestCommand {
 
 class VerifyCommand : public ManifestCommand {
  public:
-  Result<Report> Run() override {
-    return ReportOf(HK_TRY(doctor::VerifyManifest(options_)), "unchanged");
+  std::vector<Argument> Arguments() override {
+    std::vector<Argument> arguments = ManifestCommand::Arguments();
+    arguments.insert(arguments.end(),
+                     {{"--replay", &replay_,
+                       "Also probe the deployment and run its references; executes its libraries"},
+                      {"--tolerance", &replay_options_.tolerance,
+                       "For --replay: the largest error, as a share of an output's largest value"},
+                      {"--no-cpu-fallback", &replay_options_.no_cpu_fallback,
+                       "For --replay: fail unless the provider takes every node"}});
+    std::ranges::copy(ProviderArguments(replay_options_.probe), std::back_inserter(arguments));
+    return arguments;
   }
+
+  Result<Report> Run() override {
+    doctor::ManifestOutcome outcome = HK_TRY(doctor::VerifyManifest(options_));
+    if (!replay_) {
+      if (replay_options_ != doctor::ReplayOptions())
+        return BadInput("the options of a replay need --replay");
+      return ReportOf(outcome, "unchanged");
+    }
+    const doctor::Replay replay =
+        HK_TRY(doctor::ReplayManifest(options_.deployment, replay_options_, outcome));
+    Report report = ReportOf(outcome, "unchanged");
+    report.json["stages"] = StagesJson(replay.stages);
+    report.json["references"] = StagesJson(replay.references);
+    report.text.insert(0, Render(replay.stages) + Render(replay.references));
+    return report;
+  }
+
+ private:
+  bool replay_ = false;
+  doctor::ReplayOptions replay_options_;
 };
 
 const bool registered =

@@ -102,6 +102,17 @@ inline constexpr Cause kCauses[] = {
      "Change the operator or its precision, or leave it on the CPU"},
     {"dynamic-shape", "A tensor has a dimension that is not fixed",
      "Fix the shapes first: python -m onnxruntime.tools.make_dynamic_shape_fixed"},
+
+    {"device-not-offered", "The provider is registered, but offers no device to select",
+     "Check that the NPU's driver and device node are there with `hexkiln doctor`, and that the "
+     "provider's name is one that ONNX Runtime lists"},
+    {"wrong-results", "The provider's outputs differ from the reference, or from run to run",
+     "Take all of the provider's libraries from one release; if it persists, report it to the "
+     "provider's maker"},
+    {"process-crashed", "A library ended the process",
+     "Look for libraries of different releases with `hexkiln doctor`, and run under a debugger"},
+    {"process-hung", "A call did not return within the time limit",
+     "Look in dmesg for a DSP that has stopped; on a slow machine, raise --timeout"},
 };
 
 // Null if there is none with this id.

@@ -21,6 +21,7 @@ constexpr ErrorCode kOffsetCodes[] = {
     HK_CODE(AEE_EBADSTATE, "the DSP process took an exception"),
     HK_CODE(AEE_EBADPARM, "an argument was refused; stub and skel may come from different builds"),
     HK_CODE(AEE_EUNSUPPORTED, "the method or request is unknown to the other side"),
+    HK_CODE(AEE_ERESOURCENOTFOUND, "the DSP lacks a resource, such as room for another process"),
     HK_CODE(AEE_EITEMBUSY, "another client holds the resource"),
     HK_CODE(AEE_EBUFFERTOOSMALL, "a buffer is too small"),
     HK_CODE(AEE_EBADHANDLE, "the handle is closed or was never open"),

@@ -13,6 +13,10 @@ namespace {
 
 constexpr const char* kDefaultLibrary = "libonnxruntime.so.1";
 
+// The first in which a plugin can compile. Newer calls are made only if `api_version` allows.
+constexpr uint32_t kOldestApi = 23;
+uint32_t api_version = 0;
+
 // Turns ONNX Runtime's exceptions into errors. `kind` is for those whose code says nothing.
 template <class Call>
 auto Try(ErrorKind kind, Call call) -> decltype(call()) {
@@ -37,16 +41,18 @@ Result<const OrtApiBase*> LoadLibrary(const std::string& name) {
   const auto get_base = library.Find<decltype(OrtGetApiBase)>("OrtGetApiBase");
   if (get_base == nullptr) return Failed("{} has no OrtGetApiBase", name);
   const OrtApiBase* base = get_base();
-  const OrtApi* api = base->GetApi(ORT_API_VERSION);
+  const OrtApi* api = base->GetApi(kOldestApi);
   if (api == nullptr) {
     return Failed("{} is version {}; 1.{} or later is needed", name, base->GetVersionString(),
-                  ORT_API_VERSION);
+                  kOldestApi);
   }
   // Never unloaded: the C++ API and the plugins keep pointers into it.
   static const auto* const first = new std::pair(library, base);
   if (first->second != base)
     return Failed("this process already uses another library than {}", name);
-  Ort::InitApi(api);
+  Ort::InitApi(api);  // one table serves every version, and each only adds to its end
+  const std::string_view version = base->GetVersionString();
+  api_version = version.starts_with("1.23.") ? kOldestApi : ORT_API_VERSION;
   return base;
 }
 
@@ -55,7 +61,9 @@ InputSpec Describe(std::string name, const Ort::TypeInfo& type, bool has_default
   if (type.GetONNXType() != ONNX_TYPE_TENSOR) return spec;
   const auto tensor = type.GetTensorTypeAndShapeInfo();
   spec.type = graph::TypeFromOnnx(tensor.GetElementType());
-  if (tensor.HasShape()) spec.shape = tensor.GetShape();
+  const bool has_shape =
+      api_version > kOldestApi ? tensor.HasShape() : tensor.GetDimensionsCount() > 0;
+  if (has_shape) spec.shape = tensor.GetShape();
   for (const char* symbol : tensor.GetSymbolicDimensions()) spec.symbols.emplace_back(symbol);
   return spec;
 }
@@ -90,6 +98,13 @@ std::vector<Ort::ConstEpDevice> DevicesOf(const OrtEnv* env) {
   return {devices, devices + count};
 }
 
+const char* TypeOf(Ort::ConstEpDevice device) {
+  const OrtHardwareDeviceType type = device.Device().Type();
+  return type == OrtHardwareDeviceType_NPU   ? "npu"
+         : type == OrtHardwareDeviceType_GPU ? "gpu"
+                                             : "cpu";
+}
+
 Result<Ort::SessionOptions> Configure(OrtEnv* env, const SessionOptions& options) {
   Ort::SessionOptions result;
   if (!options.cpu_fallback) result.AddConfigEntry("session.disable_cpu_ep_fallback", "1");
@@ -103,6 +118,7 @@ Result<Ort::SessionOptions> Configure(OrtEnv* env, const SessionOptions& options
   }
   for (const Ort::ConstEpDevice candidate : DevicesOf(env)) {
     if (candidate.EpName() != options.ep_name) continue;
+    if (!options.device_type.empty() && options.device_type != TypeOf(candidate)) continue;
     const OrtEpDevice* device = candidate;
     Ort::ThrowOnError(Ort::GetApi().SessionOptionsAppendExecutionProvider_V2(
         result, env, &device, 1, keys.data(), values.data(), keys.size()));
@@ -148,9 +164,9 @@ Result<OnnxRuntime> OnnxRuntime::Load(std::string library, Log log) {
 
   return Try(ErrorKind::kFailed, [&]() -> Result<OnnxRuntime> {
     const auto sink = std::make_shared<Log>(std::move(log));
-    const auto forward = [](void* user, OrtLoggingLevel, const char*, const char*, const char*,
-                            const char* message) {
-      if (const Log& log = *static_cast<Log*>(user)) log(message);
+    const auto forward = [](void* user, OrtLoggingLevel level, const char*, const char*,
+                            const char*, const char* message) {
+      if (const Log& log = *static_cast<Log*>(user)) log(level >= ORT_LOGGING_LEVEL_ERROR, message);
     };
     OnnxRuntime ort;
     ort.version_ = base->GetVersionString();
@@ -171,15 +187,19 @@ Status OnnxRuntime::RegisterPlugin(const std::string& name,
   });
 }
 
+Status OnnxRuntime::UnregisterPlugin(const std::string& name) const {
+  return Try(ErrorKind::kFailed, [&] {
+    Ort::ThrowOnError(Ort::GetApi().UnregisterExecutionProviderLibrary(env_.get(), name.c_str()));
+    return Status();
+  });
+}
+
 Result<std::vector<EpDevice>> OnnxRuntime::Devices() const {
   return Try(ErrorKind::kFailed, [&]() -> Result<std::vector<EpDevice>> {
     std::vector<EpDevice> devices;
     for (const Ort::ConstEpDevice source : DevicesOf(env_.get())) {
       const Ort::ConstHardwareDevice hardware = source.Device();
-      const char* type = hardware.Type() == OrtHardwareDeviceType_NPU   ? "npu"
-                         : hardware.Type() == OrtHardwareDeviceType_GPU ? "gpu"
-                                                                        : "cpu";
-      EpDevice& device = devices.emplace_back(source.EpName(), type, hardware.Vendor());
+      EpDevice& device = devices.emplace_back(source.EpName(), TypeOf(source), hardware.Vendor());
       for (const Ort::ConstKeyValuePairs pairs : {source.EpMetadata(), hardware.Metadata()}) {
         for (const auto& pair : pairs.GetKeyValuePairs()) device.metadata.insert(pair);
       }

@@ -27,6 +27,8 @@ struct SessionOptions {
   std::map<std::string, std::string> ep_options;
   std::map<std::string, std::string> config;  // session entries
   bool cpu_fallback = true;
+  std::string
+      device_type;  // as in EpDevice; if given, the provider's other devices are passed over
 };
 
 class Session {
@@ -46,7 +48,7 @@ class Session {
 // A process can use one ONNX Runtime library, which then stays loaded.
 class OnnxRuntime {
  public:
-  using Log = std::function<void(std::string_view line)>;
+  using Log = std::function<void(bool is_error, std::string_view line)>;
 
   // By default the library is $HEXKILN_ONNXRUNTIME, else what the system's search finds. Warnings
   // and errors that ONNX Runtime logs go to `log`, from any thread.
@@ -56,6 +58,8 @@ class OnnxRuntime {
 
   // A name that ends in ".virtual" lets the plugin list emulated devices.
   Status RegisterPlugin(const std::string& name, const std::filesystem::path& library) const;
+  // Its sessions must have been released.
+  Status UnregisterPlugin(const std::string& name) const;
 
   Result<std::vector<EpDevice>> Devices() const;
 

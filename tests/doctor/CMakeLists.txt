@@ -10,3 +10,11 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -E tar cf sample.dlc --format=zip dlc.metadata
   DEPENDS ${sample})
 add_custom_target(doctor_samples DEPENDS sample.so sample.dll sample.dlc)
+
+hexkiln_test(explain SOURCES explain_test.cc USES hexkiln_doctor)
+
+# For the probe's tests. It stays loaded, so that its fault at exit comes at exit.
+add_library(mock_plugin MODULE mock_plugin.cc)
+target_link_libraries(mock_plugin PRIVATE onnxruntime_headers)
+target_link_options(mock_plugin PRIVATE LINKER:-z,nodelete)
+set_target_properties(mock_plugin PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

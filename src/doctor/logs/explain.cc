@@ -115,8 +115,8 @@ Explanation Conclude(std::span<const Sighting> sightings) {
   }
   for (const Sighting& sighting : sightings) {
     const std::string_view id = sighting.rule->cause->id;
-    const bool supports = first.weight > Weight::kFailure ? id == cause.id
-                                                          : sighting.weight == first.weight;
+    const bool supports =
+        first.weight > Weight::kFailure ? id == cause.id : sighting.weight == first.weight;
     if (supports && result.evidence.size() < kMaxEvidenceLines) {
       result.evidence.push_back(sighting.line);
     }
@@ -149,8 +149,10 @@ struct LogReader::State {
     const Rule& rule = Rules()[index];
     const bool refuted =
         rule.weight != Weight::kCertain && std::ranges::count(ruled_out, rule.cause->id) > 0;
-    list.push_back({&rule, refuted ? std::min(rule.weight, Weight::kFailure) : rule.weight,
-                    std::move(file), {number, Quote(line, match)}});
+    list.push_back({&rule,
+                    refuted ? std::min(rule.weight, Weight::kFailure) : rule.weight,
+                    std::move(file),
+                    {number, Quote(line, match)}});
   }
 
   void Recover(size_t index, std::string_view line) {
@@ -181,7 +183,8 @@ void LogReader::Feed(std::string_view bytes) { state_->lines.Feed(bytes); }
 Explanation LogReader::Finish() {
   state_->lines.Finish();
   std::vector<Sighting> sightings;
-  for (const auto& list : state_->by_rule) sightings.insert(sightings.end(), list.begin(), list.end());
+  for (const auto& list : state_->by_rule)
+    sightings.insert(sightings.end(), list.begin(), list.end());
   if (std::ranges::count(sightings, Weight::kFailure, &Sighting::weight) == 0) {
     for (Sighting& sighting : sightings) {
       if (sighting.weight == Weight::kHint) sighting.weight = Weight::kRoutine;

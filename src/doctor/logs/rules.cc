@@ -1,5 +1,6 @@
 // Wordings are those in the sources of ONNX Runtime and its QNN provider, FastRPC, Linux, glibc,
-// musl, Bionic, CPython, ExecuTorch, LiteRT and llama.cpp, and QAIRT's as public reports quote them.
+// musl, Bionic, CPython, ExecuTorch, LiteRT and llama.cpp, and QAIRT's as public reports quote
+// them.
 #include "doctor/logs/rules.h"
 
 namespace hexkiln::doctor {

@@ -1,5 +1,6 @@
 // What the lines of a log mean, as data. Patterns are RE2's, ignore letter case, and may match
-// anywhere in a line of lines.h. A pattern's group, if it has one, is the file that the line is about.
+// anywhere in a line of lines.h. A pattern's group, if it has one, is the file that the line is
+// about.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +21,7 @@ enum class Weight : uint8_t {
   kSearch,    // the loader looks for a library; of searches left open the latest decides
   kPossible,  // the usual reason for this line
   kLikely,
-  kCertain,   // the line states the cause
+  kCertain,  // the line states the cause
 };
 
 struct Rule {
@@ -35,8 +36,8 @@ std::span<const Rule> Rules();
 
 // A line which shows that earlier trouble has passed.
 struct Recovery {
-  const char* pattern;      // with a group, it withdraws the earlier lines about that file
-  std::string_view causes;  // and those of these causes, separated by spaces
+  const char* pattern;         // with a group, it withdraws the earlier lines about that file
+  std::string_view causes;     // and those of these causes, separated by spaces
   CauseId rules_out = "none";  // after this, only a certain line can name that cause
 };
 

@@ -58,7 +58,7 @@ class Folder {
   }
 
   const fs::path& manifest_path() const { return manifest_path_; }
-  bool HasManifest() const { return host::StatLink(manifest_path_).has_value(); }
+  bool HasManifest() const { return native::StatLink(manifest_path_).has_value(); }
 
   Result<Manifest> ReadManifest() const {
     const Mapping text =
@@ -209,6 +209,16 @@ void CompareFacts(std::string_view what, const std::map<std::string, std::string
 }
 
 }  // namespace
+
+std::string UnstoredName(std::string_view stored) {
+  std::string name;
+  for (size_t at = 0; at < stored.size(); ++at) {
+    const std::string_view hex = Search(stored.substr(at, 4), R"(^\\x([0-9a-f]{2}))");
+    name += hex.empty() ? stored[at] : static_cast<char>(std::stoi(std::string(hex), nullptr, 16));
+    if (stored[at] == '\\') at += hex.empty() ? 1 : 3;
+  }
+  return name;
+}
 
 Result<ManifestOutcome> CreateManifest(const ManifestOptions& options) {
   const Folder folder = HK_TRY(Folder::Open(options));

@@ -28,6 +28,9 @@ struct ManifestOutcome {
   std::vector<std::string> warnings;
 };
 
+// A file's real name, from its key in Manifest::files.
+std::string UnstoredName(std::string_view stored);
+
 // Keeps the references of an earlier manifest, as far as their files are still there.
 Result<ManifestOutcome> CreateManifest(const ManifestOptions& options);
 Result<ManifestOutcome> VerifyManifest(const ManifestOptions& options);

@@ -93,7 +93,7 @@ fs::path Root::HostPath(std::string_view resolved) const {
 }
 
 Result<Entry> Root::Step(const std::string& path) const {
-  Result<Entry> entry = host::StatLink(HostPath(path));
+  Result<Entry> entry = native::StatLink(HostPath(path));
   // The folders that lead to an attached one exist, whatever the root holds.
   if (IsBelow(attached_, path) && !(entry && entry->type == Entry::Type::kFolder)) {
     entry = Entry{.type = Entry::Type::kFolder, .mode = 0755};
@@ -161,7 +161,7 @@ std::vector<std::string> Root::Glob(std::string_view pattern) const {
         continue;
       }
       for (const std::string& name : List(folder).value_or(std::vector<std::string>())) {
-        if (next.size() < kMaxGlobMatches && host::MatchesPattern(name, std::string(component))) {
+        if (next.size() < kMaxGlobMatches && native::MatchesPattern(name, std::string(component))) {
           next.push_back(JoinPath(folder, name));
         }
       }
@@ -176,7 +176,7 @@ Result<Mapping> Root::Map(std::string_view path) const {
   const Entry entry = HK_TRY(Stat(path));
   // Even opening a device node or a FIFO can have an effect.
   if (entry.type != Entry::Type::kFile) return BadInput("{} is not a regular file", path);
-  return Within(path, host::Map(HostPath(entry.path)));
+  return Within(path, native::Map(HostPath(entry.path)));
 }
 
 std::optional<std::string> Root::ReadBytes(std::string_view path) const {
@@ -191,6 +191,8 @@ std::string Root::ReadText(std::string_view path) const {
   return std::string(Trim(CString(DecodeText(ReadBytes(path).value_or("")))));
 }
 
-std::string Root::ReadAcl(const Entry& entry) const { return host::ReadAcl(HostPath(entry.path)); }
+std::string Root::ReadAcl(const Entry& entry) const {
+  return native::ReadAcl(HostPath(entry.path));
+}
 
 }  // namespace hexkiln::doctor

@@ -79,11 +79,11 @@ class Root {
 };
 
 // What Root needs of the host's operating system.
-namespace host {
+namespace native {
 Result<Entry> StatLink(const std::filesystem::path& path);
 Result<Mapping> Map(const std::filesystem::path& path);
 std::string ReadAcl(const std::filesystem::path& path);
 bool MatchesPattern(const std::string& name, const std::string& pattern);
-}  // namespace host
+}  // namespace native
 
 }  // namespace hexkiln::doctor

@@ -20,7 +20,7 @@ Failure LastError() {
 
 }  // namespace
 
-Result<Entry> host::StatLink(const std::filesystem::path& path) {
+Result<Entry> native::StatLink(const std::filesystem::path& path) {
   struct stat status{};
   if (lstat(path.c_str(), &status) != 0) return LastError();
   Entry entry{.mode = status.st_mode & 07777,
@@ -38,7 +38,7 @@ Result<Entry> host::StatLink(const std::filesystem::path& path) {
   return entry;
 }
 
-Result<Mapping> host::Map(const std::filesystem::path& path) {
+Result<Mapping> native::Map(const std::filesystem::path& path) {
   const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
   if (fd < 0) return LastError();
   struct stat status{};
@@ -52,14 +52,14 @@ Result<Mapping> host::Map(const std::filesystem::path& path) {
                  std::shared_ptr<void>(address, [size](void* start) { munmap(start, size); })};
 }
 
-std::string host::ReadAcl(const std::filesystem::path& path) {
+std::string native::ReadAcl(const std::filesystem::path& path) {
   std::string acl(4096, '\0');
   const ssize_t size = lgetxattr(path.c_str(), "system.posix_acl_access", acl.data(), acl.size());
   acl.resize(std::max<ssize_t>(size, 0));
   return acl;
 }
 
-bool host::MatchesPattern(const std::string& name, const std::string& pattern) {
+bool native::MatchesPattern(const std::string& name, const std::string& pattern) {
   return fnmatch(pattern.c_str(), name.c_str(), FNM_PERIOD) == 0;
 }
 
