@@ -24,7 +24,7 @@ using enum Weight;
   R"(|library \W*\S*)" name R"(\W* needed or dlopened by)" \
   R"(|(?:could not find module|unable to load (?:dll|shared library)|(?:failed|unable) to (?:load|open|dlopen)(?: library)?) \S*)" name R"(.*(?:\b126\b|could not be found|dependencies|null)))"
 #define ANY_LIBRARY R"([\w.+-]+\.(?:so[.\d]*|dll))"
-#define CHAIN R"((?:qnn|qairt|snpe|genie|\bhtp|hexagon|hexkiln|fastrpc|dsprpc|\bcdsp|rpcmem|skel\b|onnxruntime|executorch|litert|tflite|ggml-hex|\bnpu\b|remote_handle|<[ewiv]>))"
+#define CHAIN R"((?:qnn|qairt|snpe|genie|\bhtp|hexagon|hexkiln|fastrpc|dsprpc|\bcdsp|rpcmem|skel\b|onnxruntime|executorch|litert|tflite|ggml-hex|\bnpu\b|remote_handle|<[ewiv]>|context binary|create the dialog|(?:load|initialize|run) (?:the )?model|\bdelegate\b|\binference\b))"
 #define ALARM R"((?:\berror|\bfail|\bfatal|\bunable\b|\bcannot\b|\bcan.t\b|\bcould ?n.?t\b|\bdenied\b|\bcrash|exception|\binvalid\b|\bunsupported\b|\bnot (?:found|supported)\b|\btimed out\b|<e>|\[e:))"
 
 constexpr const char* kSeparatorFix =
@@ -39,7 +39,7 @@ constexpr Rule kRules[] = {
     {"none", kRoutine, R"(mod_table\.c.*open_mod_table_handle_invoke failed|listener_android\.c.*(?:listener|exit)|apps_std_(?:stat|opendir|mkdir|fileexists)\w* failed)"},
     {"none", kRoutine, R"(avc: denied \{ (?:search|getattr|watch)\b|avc: denied.*permissive=1|access denied finding property|glink-apps-dsp.*no session available|fastrpc.*no reserved dma memory)"},
     // Routine: QAIRT, ONNX Runtime and their callers.
-    {"none", kRoutine, R"(initializing htpprovider|preparelib isn.t loaded|sg_stubptr is not null|meta does not have alloc2|expected magic number: 0x5678abcd|only for offline prepare|failed to create new env handle|cost based on unsupported|specified config (?:arch|soc), ignoring|arch \d+ set by custom config is different|logs will be sent to|multicore support is unavailable|async property not supported|performance estimates unsupported|m_cfbcallbackinfoobj is not init|traditional path not available|user driver is loaded)"},
+    {"none", kRoutine, R"(initializing htpprovider|preparelib isn.t loaded|sg_stubptr is not null|meta does not have alloc2|expected magic number: 0x5678abcd|only for offline prepare|failed to create new env handle|specified config (?:arch|soc), ignoring|arch \d+ set by custom config is different|logs will be sent to|multicore support is unavailable|async property not supported|performance estimates unsupported|m_cfbcallbackinfoobj is not init|traditional path not available|switched to user driver path)"},
     {"none", kRoutine, R"(gpu device discovery failed|device_discovery\.cc|unknown cpu vendor|cpuid_info warning|error in cpuinfo|pthread_setaffinity_np failed|some nodes were not assigned to the preferred|rerunning with verbose output|unable to determine if backend|config with key .* already exists|libopencl[\w-]*\.so|libvndksupport|libnvinfer|libcudart|libpenguin\.so|libmagtsync\.so|libmiui\w*\.so)"},
     {"none", kRoutine, R"(\b(?:0|no) (?:errors|failures|failed)\b|(?:errors|failures|failed)\s?[:=] ?0\b|qnn_\w*no_error|log.?level.*\berror\b)"},
 
@@ -48,6 +48,8 @@ constexpr Rule kRules[] = {
     {"skel-not-found", kHint, R"(\ba?dsp_library_path\b[^/;]*/[^ ;:]*:/)", kSeparatorFix},
     {"unsigned-pd-refused", kCertain, R"(untrusted app\w* trying to offload to signed|signature verif\w* (?:start )?failed|sigverify.*(?:fail|error)|static hash.*not found|module is unsigned|aee_eunsignedmod|0x8000048[12]\b)"},
     {"dsp-firmware-mismatch", kCertain, R"((?:dlerror.*|_rtld_map_object\w*: )cannot open \S*?()" DSP_SUPPORT ")"},
+    // Android hides the shell from apps, and the kernel then loads it for them.
+    {"fastrpc-permission", kHint, R"((?:open_shell|fastrpc_shell).*permission denied|avc: denied.*fastrpc_shell)"},
     {"dsp-firmware-mismatch", kLikely, DSP_MISSES ".*?(" DSP_SUPPORT ")"},
     {"dsp-firmware-mismatch", kLikely, R"(open_shell.*fail|(?:unable|failed) to (?:open|find|load) \S*fastrpc_shell|dlerror.*undefined symbol.* (?:_zn?k?st|_zt[ivs]|__cxa_))"},
     {"dsp-firmware-mismatch", kCertain, R"(0x8000054f\b|aee_equrtbadasid|-2147482289\b|firmware/shell build mismatch|(?:shell|segment).*hash.*(?:mismatch|not match))"},
@@ -59,9 +61,9 @@ constexpr Rule kRules[] = {
     {"skel-not-found", kCertain, R"(not found on the dsp search path)"},
     {"skel-arch-mismatch", kCertain, R"(it is built for v\d+, but the|dlerror.*(?:arch\w* mismatch|(?:unsupported|incompatible) (?:arch|isa)))"},
     {"stub-skel-version-mismatch", kCertain, R"((?:stub|skel) lib(?:rary)? (?:id|version) mismatch|(?:stub|skel).*build id.*(?:mismatch|not match)|stub.{1,5}skel.*version.*mismatch|aee_estubskelvermismatch|0x80000594\b|(?:undefined|no such|cannot find) symbol.*qnn_\w*skel_handle_invoke|lacks interface \d+; install)"},
-    {"stub-skel-version-mismatch", kLikely, R"(0x80000442\b|prepare ?lib\w*.*(?:id|version) mismatch)"},
+    {"stub-skel-version-mismatch", kLikely, R"(0x80000442\b|prepare ?lib\w*.*(?:(?:id|version) mismatch|failed dlsym))"},
     {"symbol-missing", kCertain, R"(dlerror.*(?:undefined|unresolved) (?:plt )?symbol.* #\d+|dynamic loading failed.*(?:undefined|unresolved) )", "Rebuild the skel without this import, or update the DSP's firmware"},
-    {"none", kRoutine, R"(apps_std\w*.*fopen\w* fail)"},
+    {"none", kRoutine, R"(apps_std\w*.*fopen\w* (?:fail|done for))"},
 
     // The host's loader.
     {"glibc-too-old", kCertain, R"(version \W*glibc_(?:[\d.]+|abi_\w+)\W* not (?:found|defined)|requires glibc ?>=)"},
@@ -98,8 +100,8 @@ constexpr Rule kRules[] = {
 
     // ONNX Runtime.
     {"ort-api-too-old", kCertain, R"(requested api version \W*\d+\W* is not available|given version \W*\d+\W* is not supported, only version|needs onnx runtime [\d.]+ or later|is version [\d.]+; [\d.]+ or later is needed|(?:requires|needs) (?:ort|onnx ?runtime) (?:version )?>=|(?:ort|onnx ?runtime)\b.* version .*(?:is (?:below|older than)|too old)|onnxruntime\W+ has no attribute \W*(?:register_execution_provider_library|get_ep_devices)|unsupported model ir version|opset \d+ is under development)"},
-    {"ep-not-in-build", kCertain, R"(qnn\w* execution provider is not (?:supported|enabled) in this build|qnnexecutionprovider\W* is not in available provider|unknown provider (?:type|name)\W+qnn|not compiled with qnn|backend qnnbackend is not registered)"},
-    {"qairt-too-old", kCertain, R"(unable to find a valid (?:system )?interface|minimum required qairt sdk version|qnn (?:\w+ )*(?:library|api) version .* (?:is (?:not supported|unsupported)|minimum supported))"},
+    {"ep-not-in-build", kCertain, R"(qnn\w* execution provider is not (?:supported|enabled) in this build|qnnexecutionprovider\W* is not in available provider|unknown provider (?:type|name)\W+qnn|not compiled with qnn|backend qnnbackend is not registered|could not find an implementation for epcontext|epcontext node generated by .* is not compatible with any)"},
+    {"qairt-too-old", kCertain, R"(unable to find a valid (?:system )?interface|minimum required qairt sdk version|qnn (?:\w+ )*(?:library|api) version .* (?:is (?:not supported|unsupported)|is mismatched|minimum supported))"},
 
     // The device.
     {"fastrpc-permission", kCertain, R"(open_device_node failed.*(?:errno (?:13|1),|permission denied|not permitted)|app does not have access to fastrpc device|aee_ebadperms|warning (?:13|1): unable to open fastrpc dev node)"},
@@ -109,35 +111,40 @@ constexpr Rule kRules[] = {
     {"fastrpc-permission", kLikely, "(?:" NODE R"(|/dev/dma_heap/\w+).*(?:permission denied|not permitted|eacces|eperm)|(?:permission denied|not permitted)\W+(?:)" NODE R"(|/dev/dma_heap)|apparmor=.denied.*)" NODE},
     {"fastrpc-device-missing", kLikely, "(?:" NODE R"(|/dev/fastrpc-?\*).*(?:no such (?:file|device)|enoent|not found|does not exist)|no such file or directory\W+)" NODE R"(|missing fastrpc device node|aee_einvaliddevice|warning 2: unable to open fastrpc dev node)"},
     {"fastrpc-device-missing", kCertain, R"(can.t start rproc )" NPU_DSP R"(|(?:direct firmware load for|error -?\d+ (?:initializing|loading) firmware|failed to (?:load|authenticate)) \S*cdsp\w*\.(?:mbn|mdt|b\d\d)|)" NPU_DSP R"(: (?:failed to locate|initializing image failed|failed to bring out of reset)|remoteproc-cdsp.*(?:start timed out|probe .*failed))"},
+    {"fastrpc-device-missing", kPossible, R"(error 2: unable to open /dev/dma_heap)", "The DMA heap is missing: enable CONFIG_DMABUF_HEAPS_SYSTEM in the kernel, or pass /dev/dma_heap/system into the container"},
+    {"fastrpc-device-missing", kPossible, "remoteproc.*: releasing " NPU_DSP},
     {"fastrpc-permission", kPossible, R"((?:apps_dev_init|open_dev|remote_init|remote_handle\w*_open)\b.*fail.*permission denied)"},
     {"fastrpc-device-missing", kPossible, R"(fastrpc device is not accessible|has no qualcomm (?:soc|npu))"},
     {"dsp-restarted", kCertain, R"((?:crash detected in|handling crash #\d+ in|recovering|restart sequence requested for) )" NPU_DSP "|" NPU_DSP R"( subsystem failure reason|fatal error on (?:the )?)" NPU_DSP R"(|npu crashed|ssr (?:detected|occurred)|process on cdsp crashed|qnn_common_error_system_communication|aee_econnreset|\bdevice_reset\b)"},
-    {"dsp-restarted", kLikely, R"((?:execut|graph|qnn).*(?:err(?:or)?|code)\W+(?:1007|1011)\b|0x8000040d\b|remote_handle\w*invoke failed.*connection reset|(?:0x68|\b104): remote_handle\w*invoke failed)"},
+    {"dsp-restarted", kLikely, R"((?:execut|graph|qnn|context).*(?:err(?:or)?|code)\W+(?:1007|1011)\b|0x8000040d\b|remote_handle\w*invoke failed.*connection reset|(?:0x68|\b104): remote_handle\w*invoke failed)"},
     {"dsp-restarted", kHint, R"(q6v5.*(?:fatal error received|watchdog received))"},
     {"unsigned-pd-refused", kLikely, R"(createunsignedpd.*(?:fail|not supported)|unsigned (?:pd|module|offload)\w*.* (?:not supported|unsupported|not allowed)|failed to (?:enable|set|request) unsigned|asking for an unsigned dsp process on)"},
     {"driver-too-old", kLikely, R"(user driver upgrade required|driver (?:version )?(?:is )?too old|(?:ggml-hex|dspqueue|remote_session_control|fastrpc error).*(?:fail|error).*(?:0x0*14|0x80000414|0x0*6c)\b|fastrpc error 0x(?:14|6c)\b|0x80000414: .*dspqueue)"},
 
     // The SoC and the model.
     {"soc-unsupported", kCertain, R"(soc ?model \W*snapdragonmodel\W* is unknown|soc model is unknown|unsupported snapdragon ?model|no snapdragon soc detected|unknown config socmodel|(?:unsupported|unknown|unrecognized) soc(?: ?model| ?id|\b[ :=]+\w*\d)|soc(?: ?model| id)? \S+ is not supported|hexkiln needs v\d+ or later|is not emulated; these are)"},
-    {"context-newer-than-runtime", kCertain, R"(newer context binary on old|read future blob|qnn_context_error_binary_version|context binary.*(?:version.*is newer|newer (?:than|version))|bytecode.*(?:compiled|built) with a newer)"},
+    {"context-newer-than-runtime", kCertain, R"(newer context binary on old|read future blob|unsupported context binary version|context binary.* is newer than|qnn_context_error_binary_version|bytecode.*(?:compiled|built) with a newer)"},
     {"context-wrong-soc", kCertain, R"(request feature (?:arch|vtcm|soc)\w*.*unsupported|(?:context|binary|cache|graph).*(?:built|compiled|prepared|generated) for (?:a )?(?:different|another) (?:soc|arch|htp|device)|(?:dsp|htp) arch\w* mismatch|vtcm size.*(?:exceeds|(?:greater|larger|more) than) .*(?:available|device|max))"},
-    {"context-file-missing", kCertain, R"(file path in ep_cache_context|ep_cache_context field with a relative path|failed to open (?:context )?cache file|(?:_qnn|_ctx|_\d+_\d+)\.bin.*(?:no such file|does not exist))"},
+    {"context-file-missing", kCertain, R"(file path in ep_cache_context|ep_cache_context field with a relative path|failed to open (?:context )?cache file|context binary (?:file )?(?:does not exist|not found)|(?:_qnn|_ctx|_\d+_\d+)\.bin.*(?:no such file|does not exist))"},
     {"external-data-missing", kCertain, R"(external data path.*(?:not exist|validation failed|escapes)|(?:\.onnx[._]data|\.data\b\W).*(?:no such file|cannot find the file)|(?:no such file|cannot find the (?:file|path)|cannot get file size).*(?:\.onnx[._]data|\.data\b\W)|should be stored in .*, but it (?:doesn.t exist|is not regular))"},
     {"fp16-unsupported", kCertain, R"((?:soc|htp|dsp|hexagon|qnn).*(?:doesn.?.?.?t|does not) support (?:fp|float ?)16|(?:fp|float)16.* (?:not supported|unsupported) (?:on|by|for) (?:this |the )?(?:soc|htp|hexagon)|has no fp16 matrix unit)"},
     {"dsp-out-of-memory", kCertain, R"(failed to find available pd\b|failed to map weights buffer|could not allocate persistent weights|graph requires estimated allocation|failed to map buffer to smmu|aee_enorpcmemory|0x80000468\b)"},
     {"dsp-out-of-memory", kLikely, R"(fastrpc memory map for fd.*failed|(?:fastrpc_mmap|remote_mmap64\w*|apps_mem_request_mmap64|rpcmem_alloc\w*) failed|unable to allocate memory (?:dmaheap|fastrpc)|compute-cb.*failed to map buffer|failed to map buffer of size|ggml-hex.*(?:failed to allocate|mapping failed)|failed to allocate.*(?:rpc ?mem|spill.?fill|shared buffer)|allocating \d+ bytes of rpcmem|aee_enomemory|0x80000402\b|bytes of tcm, which is greater than)"},
     {"dynamic-shape", kLikely, R"(dynamic shapes? (?:is|are) not supported|(?:doesn.t|does not|not) support dynamic (?:shape|dim)|only supports static-sized tensors|qnn.*cannot get shape|has a dynamic dimension)"},
-    {"op-unsupported", kLikely, R"(could not create op|no properties registered for|has incorrect value \d+, expected|the npu cannot run node)"},
+    {"op-unsupported", kLikely, R"(could not create op|no properties registered for|has incorrect value \d+, expected|no translation registered for op|the npu cannot run node)"},
     {"skel-not-found", kLikely, R"(0x80000406\b|-2147482618\b|aee_eunabletoload)", "Ship the skel for this SoC's Hexagon version as a real file, and list its folder in ADSP_LIBRARY_PATH, separated by ';'. A skel that is found but refused gives the same code: logcat or the journal has the loader's reason"},
-    {"op-unsupported", kPossible, R"(failed to validate op|validateopconfig\W* failed|opconfig validation failed|op validator .* failed|validation failed for \d+ nodes|(?:err(?:or)?|code)\W+(?:3110|0xc26)\b|operators of type .* are not supported by qnn|node \S+ is not supported: |has incorrect datatype|unsupported (?:input/output )?datatypes? requested|qnn partitioner op support.*\| false)"},
+    {"op-unsupported", kPossible, R"(failed to validate op|validateopconfig\W* failed|opconfig validation failed|op validator .* failed|validation failed for \d+ nodes|(?:err(?:or)?|code)\W+(?:3110|0xc26)\b|operators of type .* are not supported by qnn|node \S+ is not supported: |has incorrect datatype|requested by qnnexecutionprovider, but was not selected|the npu leaves node|unsupported (?:input/output )?datatypes? requested|qnn partitioner op support.*\| false)"},
     {"context-newer-than-runtime", kPossible, R"(context.*err(?:or)?(?: code)?\W+(?:5000|0x1388)\b)"},
+    {"context-wrong-soc", kPossible, R"(context.*err(?:or)?(?: code)?\W+(?:5005|0x138d)\b)"},
     {"stub-skel-version-mismatch", kHint, R"(qnn_common_error_incompatible_binaries|remote symbols 1008\b)"},
 
     // What follows nearly any break, and whatever no rule above knows.
     {"unknown", kFailure, R"(remote_handle\w*_open failed for file:///([\w.+-]+))"},
     {"unknown", kFailure, R"(failed to load skel|transport layer setup failed|failed to create transport|dsptransport.*(?:fail|unable|unknown)|device creation failure|failed to create device|(?:fail\w* to|not) create context from binary|create from binary fail|fallback to cpu ep has been explicitly disabled|(?:err(?:or)?|code)\W+(?:14001|0x36b1)\b)"},
     {"unknown", kFailure, R"(traceback \(most recent call last\)|segmentation fault|core dumped|fatal signal \d|terminate called|panicked at|unhandled exception|fatal exception|ggml_assert|kernel panic)"},
-    {"unknown", kFailure, CHAIN ".*" ALARM "|" ALARM ".*" CHAIN R"(|<e>|\[e:onnxruntime|^hexkiln: |\be[ /](?:qnn|snpe))"},
+    {"unknown", kFailure, R"(<e>|\[e:onnxruntime|(?:^| )hexkiln: |\be[ /](?:qnn|snpe))"},
+    {"none", kOrdinary, R"(<[wivd]>|\[[iv]:onnxruntime)"},  // no error, whatever its words
+    {"unknown", kFailure, CHAIN ".*" ALARM "|" ALARM ".*" CHAIN},
     {"none", kOrdinary, CHAIN},
     {"unknown", kStray, ALARM},
 };

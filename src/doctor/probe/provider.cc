@@ -70,7 +70,9 @@ Result<Note> Provider::Register() {
   }
   HK_TRY(ort_->RegisterPlugin(name, plugin));
   registered_name_ = name;
-  return Note{plugin.string()};
+  if (!is_hexkiln_) return Note{plugin.string()};
+  // Said, since a plugin of another installation binds to the runtime that this program has loaded.
+  return Note{fmt::format("{}, with {}", plugin.string(), HK_TRY(host::Paths())["driver"])};
 }
 
 Result<Note> Provider::Enumerate() {
