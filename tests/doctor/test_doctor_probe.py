@@ -60,7 +60,9 @@ def test_hexkiln_without_its_skel_fails_in_transport(tmp_path: Path) -> None:
     shutil.copytree(built / "lib", tmp_path / "lib", ignore=shutil.ignore_patterns("*_skel.so"))
     (tmp_path / "bin").mkdir()
     shutil.copy(built / "bin/hexkiln", tmp_path / "bin")
-    report = probe("--device", "emulator", PATH=f"{tmp_path}/bin", LD_LIBRARY_PATH=f"{tmp_path}/lib")
+    report = probe(
+        "--device", "emulator", PATH=f"{tmp_path}/bin", LD_LIBRARY_PATH=f"{tmp_path}/lib"
+    )
     expect_failure(report, "transport", "skel-not-found", "0x80000406")
 
 

@@ -68,7 +68,9 @@ Result<std::vector<Stage>> RunSteps(std::span<const Step> steps, std::chrono::se
   }
 
   Stage& failed = stages.back();
-  const Explanation explanation = reader.Finish();
+  // An error that states its cause outranks the warnings before it.
+  Explanation explanation = ExplainText(failed.detail);
+  if (explanation.confidence != "certain") explanation = reader.Finish();
   const bool explained = !explanation.confidence.empty();
   failed.cause = explained ? explanation.cause : cause;
   failed.fix = explained ? explanation.fix : FindCause(cause)->fix;
