@@ -54,6 +54,7 @@ class BenchGemmCommand : public Command {
   Result<Report> Run() override {
     const Operands operands = from_ == "ddr" ? Operands::kInDdr : Operands::kInVtcm;
     std::vector<GemmShape> shapes;
+    shapes.reserve(shapes_.size());
     for (const std::string& text : shapes_) shapes.push_back(HK_TRY(GemmShape::Parse(text)));
     if (shapes.empty()) std::ranges::copy(UsualShapes(operands), std::back_inserter(shapes));
     const runtime::Device device = HK_TRY(host::ChooseDevice(device_));

@@ -222,7 +222,7 @@ void Builder::Emit(Op op, std::initializer_list<Operand> operands) {
   }
   isa::Instruction instruction{op};
   std::ranges::transform(operands, instruction.operands.begin(), &Operand::value);
-  if (const int wide = info.extendable; wide != isa::kNoOperand) {
+  if (const auto wide = info.extendable; wide != isa::kNoOperand) {
     // A loop set-up is next to its target; a table may be anywhere.
     instruction.extended =
         op == Op::C4_addipc || (!info.operand[wide].pc_relative &&

@@ -52,8 +52,8 @@ class Sweeper {
   // Each row's sum of term(strip), in all of the row's lanes.
   std::vector<Wide> Sum(const std::function<Wide(const Strip&)>& term) const {
     const Sf zero = SplatSf(cursors_.front().at.builder(), 0);
-    std::vector<Wide> sums;
-    for (int i = 0; i < strips(); ++i) sums.push_back({ToQf32(zero), ToQf32(zero)});
+    std::vector<Wide> sums(strips());
+    for (Wide& sum : sums) sum = {ToQf32(zero), ToQf32(zero)};
     Sweep([&](const Strip& strip) { Accumulate(sums[strip.index], term(strip)); });
     for (int bytes = 4; bytes < kVectorBytes; bytes *= 2) {
       const auto fold = [&](Qf32 x) { return x + Sf{RotateBytes(ToSf(x), bytes)}; };
@@ -156,8 +156,8 @@ Result<jit::Compiled> SoftmaxKernel::Emit() const {
   const Qf32 log2e = ToQf32(SplatSf(b, std::numbers::log2e_v<float>));
 
   ForEachRowGroup({{{out, kAlongRow}, {x, kAlongRow}}}, extent, [&](const Sweeper& rows) {
-    std::vector<Hf> largest;
-    for (int i = 0; i < rows.strips(); ++i) largest.push_back({Copy(SplatH(b, lowest))});
+    std::vector<Hf> largest(rows.strips());
+    for (Hf& top : largest) top = {Copy(SplatH(b, lowest))};
     rows.Sweep([&](const Strip& s) {
       Assign(largest[s.index], Max(largest[s.index], s.Keep(Load(x, s.offset()), lowest)));
     });

@@ -174,9 +174,9 @@ T Apply(MapOp op, T a, T b, T c) {
     case MapOp::kDiv:
       return Divide(a, b);
     case MapOp::kMin:
-      return b < a || b != b ? b : a;
+      return b < a || __builtin_isnan(static_cast<float>(b)) ? b : a;
     case MapOp::kMax:
-      return b > a || b != b ? b : a;
+      return b > a || __builtin_isnan(static_cast<float>(b)) ? b : a;
     case MapOp::kEqual:
       return a == b;
     case MapOp::kLess:

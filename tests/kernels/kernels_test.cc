@@ -143,10 +143,14 @@ class KernelTest : public testing::Test {
       SetBiasColumn(bytes.subspan(col / kTileSide * kBiasTableBytes).first<kBiasTableBytes>(),
                     col % kTileSide, 1, p.bias[col]);
     }
-    Run(GemmKernel{Tiles(m), Tiles(n), Tiles(k), a.strides.row, b.strides.col, kBiasTableBytes,
-                   c.strides}
-            .Emit(),
-        {a.address, b.address, tables, c.address});
+    const GemmKernel gemm = {.m = Tiles(m),
+                             .n = Tiles(n),
+                             .k = Tiles(k),
+                             .a_row_stride = a.strides.row,
+                             .b_col_stride = b.strides.col,
+                             .table_stride = kBiasTableBytes,
+                             .out = c.strides};
+    Run(gemm.Emit(), {a.address, b.address, tables, c.address});
     EXPECT_TRUE(p.Matches(Unpack<T>(c)));
     Reset();
   }
