@@ -85,8 +85,10 @@ Result<Thread*> Machine::AddThread(std::string name, Stack stack, Thread* creato
     // In place, since events may still point to it; and later, since its agents' clocks go on.
     Thread* old = slots_[index].get();
     start = std::max({start, old->now, old->hmx.now, old->dma.now});
+    View last_view;  // for whoever has yet to load what it stored
+    old->ShareWith(last_view);
     std::destroy_at(old);
-    std::construct_at(old, *this, index, std::move(name), stack);
+    std::construct_at(old, *this, index, std::move(name), stack)->history_.Add(0, last_view);
   }
   Thread& thread = *threads_.emplace_back(slots_[index].get());
   thread.now = start;

@@ -14,7 +14,7 @@ struct Options {
   // Other than 0, varies how threads interleave and when transfers complete.
   uint64_t seed = 0;
   // A call that executes more packets than this has run away.
-  uint64_t max_packets = 4'000'000'000;
+  uint64_t max_packets = 2'000'000'000;
   // HMX sums as the hardware does, bit for bit, rather than with the host's fp32 arithmetic.
   bool exact_hmx = false;
   // Prints what the DSP logs, on standard error.

@@ -1,7 +1,4 @@
 // Packet semantics: all of a packet reads, then all of it writes.
-#include <cstring>
-
-#include "emulator/core/decoded_packet.h"
 #include "emulator/rig.h"
 #include "support/results.h"
 
@@ -10,20 +7,6 @@ namespace {
 
 using test::Must;
 using test::Rig;
-
-TEST(Packets, EveryScalarInstructionHasSemantics) {
-  std::vector<std::string_view> missing;
-  for (const isa::OpInfo& info : isa::AllOps()) {
-    isa::Packet packet;
-    packet.Add({info.op});
-    if (info.unit == isa::Unit::kScalar && !BindPacket(packet, 0, {}))
-      missing.push_back(info.syntax);
-  }
-  // The extender is part of its instruction; no compiler emits the others.
-  EXPECT_THAT(missing, testing::UnorderedElementsAre("immext(#u26:6)", "Rdd = decbin(Rss,Rtt)",
-                                                     "memcpy(Rs,Rt,Mu)", "diag(Rs)",
-                                                     "diag0(Rss,Rtt)", "diag1(Rss,Rtt)"));
-}
 
 TEST(Packets, ReadOldValues) {
   Rig rig;

@@ -67,6 +67,16 @@ TEST(Threads, RaceWithoutTheFenceOrWithTheFlagTooSoon) {
   }
 }
 
+TEST(Threads, HandOverDataAfterTheirPlaceIsTaken) {
+  Rig rig;
+  Thread& producer = rig.Spawn(rig.Load(Code(kProduce, "syncht\n", Signal(0))), Arguments(7));
+  Must(rig.Run(kDawdle, Arguments(9000)));
+  ASSERT_TRUE(producer.idle());
+  rig.machine.RemoveThread(producer);
+  EXPECT_EQ(rig.Spawn(rig.Load("nop")).index(), 1);
+  EXPECT_EQ(Must(rig.Run(Code(Wait(0), kConsume), Arguments(0))), 7u);
+}
+
 TEST(Threads, NeverSeeTheFutureAndSpinForFree) {
   Rig rig;
   const Thread& producer =
