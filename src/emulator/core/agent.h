@@ -71,7 +71,6 @@ class ViewHistory {
 // and the thread takes on its view when it waits for that work (Thread::Await, Memory::Publish).
 struct Engine {
   Thread* thread = nullptr;
-  Port port = Port::kDma;
   uint8_t agent = 0;
   Cycle now = 0;    // set this before an access: when that access will be complete
   uint32_t pc = 0;  // of the packet that gave it work

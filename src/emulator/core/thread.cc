@@ -15,8 +15,8 @@ constexpr int kArgumentRegisters = 6;
 
 Thread::Thread(Machine& machine, int index, std::string name, Stack stack)
     : registers{},
-      hmx{this, Port::kHmx, AgentOf(index, Port::kHmx)},
-      dma{this, Port::kDma, AgentOf(index, Port::kDma)},
+      hmx{this, AgentOf(index, Port::kHmx)},
+      dma{this, AgentOf(index, Port::kDma)},
       next_pc(kIdleGate),
       machine_(machine),
       memory_(machine.memory()),

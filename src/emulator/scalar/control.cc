@@ -121,9 +121,8 @@ void Trap(Thread& t, u32 number) {
 }
 
 template <class T>
-constexpr auto kLoad = [](Thread& t, u32 base, u32 offset) {
-  return static_cast<T>(t.Load(base + offset, sizeof(T)));
-};
+constexpr auto kLoad =
+    [](Thread& t, u32 base, u32 offset) { return Lane<T>(t.Load(base + offset, sizeof(T)), 0); };
 template <class Byte, int kCount>
 constexpr auto kLoadWidening = [](Thread& t, u32 base, u32 offset) {
   const u64 bytes = t.Load(base + offset, kCount);

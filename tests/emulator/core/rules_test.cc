@@ -170,7 +170,7 @@ TEST_F(SharedBuffer, MustBeInvalidatedAfterDmaWritesPastTheCache) {
 
 // Runs `code` while one of the thread's engines is at work on the first 64 bytes at r0.
 Result<uint32_t> RunBehind(Engine Thread::* which, bool writes, std::string_view code,
-                           Options options = {}) {
+                           const Options& options = {}) {
   Rig rig(options);
   Engine& engine = rig.thread.*which;
   rig.thread.Hand(engine);
