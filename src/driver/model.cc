@@ -54,7 +54,10 @@ Result<std::unique_ptr<Model>> Model::Create(const graph::Graph& graph,
 
   if (const auto inputs = model->specializer_.StaticInputs()) {
     const std::lock_guard lock(model->dsp_->mutex());
-    HK_TRY(model->Prepare(*inputs));
+    // Shapes that do not fit are left for Run to report: this may be a branch that is never taken.
+    const Result<const Prepared*> prepared = model->Prepare(*inputs);
+    if (!prepared && prepared.error().kind != ErrorKind::kBadInput)
+      return Failure(prepared.error());
   }
   return model;
 }

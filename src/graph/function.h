@@ -76,8 +76,8 @@ struct Mean {
 // Over the last axis.
 struct Softmax {};
 
-// Brings a term of a softmax's input into the range of fp16, without changing the softmax. A row
-// that is all negative is raised until its top is 0, and nothing is left below -kMaskLimit.
+// Brings a term of a softmax's input into the range of fp16, without changing the softmax. Each row
+// is shifted so that its top is 0, and nothing is left below -kMaskLimit.
 struct Mask {
   // A row whose top is this low becomes -kMaskLimit throughout, and so does every sum with it. That
   // is what fp32 makes of a row of -3.4e38, in which the scores are lost. By default, the highest

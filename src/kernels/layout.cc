@@ -1,8 +1,10 @@
 #include "kernels/layout.h"
 
 #include <array>
+#include <cmath>
 
 #include "base/math.h"
+#include "kernels/functions.h"
 
 namespace hexkiln::kernels {
 namespace {
@@ -32,14 +34,22 @@ Hf FlagNan(Vec upper_bits, int minus_infinity) {
   return {AddH(SubSaturatingUH(upper_bits, SplatH(b, minus_infinity)), SplatHf(b, kMaxHalf))};
 }
 
+// Zero where x is beyond fp16.
+Vec Remainder(jit::Wide x) {
+  const Hf rounded = ToHf(x);
+  const Hf negated{rounded | SplatHf(*rounded.builder, -0.0f)};
+  return ToHf(x - Widen(rounded)) & IsAbove(negated, -INFINITY);
+}
+
 // Widening sets the last bit, and a half has none among the last 13.
 Vec ExactSingle(jit::Qf32 widened) { return ToSf(widened) & widened.builder->Splat(~0u << 13); }
 
 }  // namespace
 
 std::string PackKernel::Name() const {
+  constexpr std::string_view kSuffixes[] = {"", "_mask", "_remainders"};
   return fmt::format("pack_f{}_{}_{}{}", 8 * from.element_bytes, from.extent, to,
-                     as_mask ? "_mask" : "");
+                     kSuffixes[static_cast<int>(packing)]);
 }
 
 Result<jit::Compiled> PackKernel::Emit() const {
@@ -57,7 +67,7 @@ Result<jit::Compiled> PackKernel::Emit() const {
       if (cols <= 0) return;
       const Hf x = KeepValid(pair, i, {kTileSide, cols});
       const int offset = tile * to.col + i * kVectorBytes;
-      if (!as_mask) return Store(tiles, offset, watch.See(x));
+      if (packing != Packing::kMask) return Store(tiles, offset, watch.See(x));
       watch.See({MaxH(x, b.Splat(0))});
       if (from.element_bytes == 2) watch.See(FlagNan(x, kMinusInfinityHalf));
       Store(tiles, offset, MinUH(x, SplatH(b, kMinusInfinityHalf)));
@@ -66,12 +76,13 @@ Result<jit::Compiled> PackKernel::Emit() const {
       const Vec first = row(2 * i);
       const Vec second = row(2 * i + 1);
       if (from.element_bytes == 4) {
-        if (as_mask) {
+        if (packing == Packing::kMask) {
           const Vec upper = KeepValid(InterleaveOddH(second, first), i, {kTileSide, valid.cols});
           watch.See(FlagNan(upper, kMinusInfinitySingle));
         }
         // Narrowing interleaves its two sources, just as a tile does.
-        store(0, i, ToHf(jit::Wide{ToQf32(Sf{first}), ToQf32(Sf{second})}));
+        const jit::Wide pair = {ToQf32(Sf{first}), ToQf32(Sf{second})};
+        store(0, i, packing == Packing::kRemainders ? Remainder(pair) : Vec{ToHf(pair)});
       } else {
         const auto [left, right] = Shuffle(first, second, kInterleaveHalves);
         store(0, i, left);

@@ -16,12 +16,18 @@ struct RowMajor {
   int pitch() const { return (row_bytes() + kVectorBytes - 1) / kVectorBytes * kVectorBytes; }
 };
 
+enum class Packing : uint8_t {
+  kValues,
+  kMask,        // what is below the range of fp16 is no overflow but -inf, for MaskKernel alone
+  kRemainders,  // of fp32: what rounding to fp16 takes away, for kernels that subtract a row's
+                // level
+};
+
 // Arguments: tiles, rows. Zeroes the spare rows too.
 struct PackKernel {
   RowMajor from;
   Strides to;
-  // What is below the range of fp16 becomes -inf, which only MaskKernel takes, and is no overflow.
-  bool as_mask = false;
+  Packing packing = Packing::kValues;
 
   std::string Name() const;
   Result<jit::Compiled> Emit() const;

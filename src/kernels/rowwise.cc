@@ -91,8 +91,9 @@ constexpr Strides kAlongRow = {kVectorBytes, kTileBytes};
 }  // namespace
 
 std::string NormKernel::Name() const {
-  return fmt::format("{}_{}_e{:x}_g{}_s{}", centred ? "layer_norm" : "rms_norm", extent,
-                     std::bit_cast<uint32_t>(epsilon), gain_stride, shift_stride);
+  return fmt::format("{}_{}_e{:x}_g{}_s{}{}", centred ? "layer_norm" : "rms_norm", extent,
+                     std::bit_cast<uint32_t>(epsilon), gain_stride, shift_stride,
+                     has_remainders ? "_fine" : "");
 }
 
 Result<jit::Compiled> NormKernel::Emit() const {
@@ -101,6 +102,7 @@ Result<jit::Compiled> NormKernel::Emit() const {
   const Pointer x = b.PointerArgument();
   const Pointer gain = b.PointerArgument();
   const Pointer shift = b.PointerArgument();
+  const Pointer remainders = b.PointerArgument();
   const OverflowWatch watch(b);
   const Sf per_column = SplatSf(b, 1.0f / static_cast<float>(extent.cols));
   const auto mean = [&](Qf32 sum) { return ToSf(sum) * per_column; };
@@ -109,21 +111,21 @@ Result<jit::Compiled> NormKernel::Emit() const {
     return Hf{InterleaveEvenH(first, first)};
   };
 
-  const Cursor cursors[] = {
+  const auto whole = [&](const Strip& s) {
+    const Wide rounded = Widen(Hf{Load(x, s.offset())});
+    return has_remainders ? rounded + Widen(Hf{Load(remainders, s.offset())}) : rounded;
+  };
+
+  std::vector<Cursor> cursors = {
       {out, kAlongRow}, {x, kAlongRow}, {gain, {0, gain_stride}}, {shift, {0, shift_stride}}};
+  if (has_remainders) cursors.push_back({remainders, kAlongRow});
   ForEachRowGroup(cursors, extent, [&](const Sweeper& rows) {
     // The variance comes from a second pass: one pass would cancel where the mean is large.
-    std::vector<Wide> means;
-    if (centred) {
-      means = ForBothRows(rows.Sum([&](const Strip& s) { return Widen(Hf{Load(x, s.offset())}); }),
-                          mean);
-    }
+    const auto means = centred ? ForBothRows(rows.Sum(whole), mean) : std::vector<Wide>();
     const auto squares = rows.Sum([&](const Strip& s) {
-      Hf d{Load(x, s.offset())};
-      if (centred) {
-        d = watch.See(s.Keep(ToHf(Widen(d) - means[s.index])));
-        Store(out, s.offset(), d);
-      }
+      const Hf d =
+          centred ? watch.See(s.Keep(ToHf(whole(s) - means[s.index]))) : Hf{Load(x, s.offset())};
+      if (centred) Store(out, s.offset(), d);
       return WideProduct(d, d);
     });
     const auto scales = ForBothRows(squares, [&](Qf32 sum) {
@@ -183,7 +185,8 @@ Result<jit::Compiled> SoftmaxKernel::Emit() const {
 }
 
 std::string MaskKernel::Name() const {
-  return fmt::format("mask_{}_f{:x}", extent, FloatToHalf(flattened_at));
+  return fmt::format("mask_{}_f{:x}{}", extent, FloatToHalf(flattened_at),
+                     has_remainders ? "_fine" : "");
 }
 
 // As unsigned numbers, negative halves are the largest, in order of magnitude.
@@ -192,27 +195,35 @@ Result<jit::Compiled> MaskKernel::Emit() const {
   Builder b;
   const Pointer out = b.PointerArgument();
   const Pointer x = b.PointerArgument();
+  const Pointer remainders = b.PointerArgument();
   const Hf limit = SplatHf(b, -protocol::kMaskLimit);
+  // Turns halves into integers of the same order, and back.
+  const auto ordered = [&](Vec half) { return half ^ (ShiftRightH(half, 15) & SplatH(b, 0x7fff)); };
+  const auto finite = [&](Vec half) { return Widen(Hf{MinUH(half, SplatHf(b, -kMaxHalf))}); };
 
-  ForEachRowGroup({{{out, kAlongRow}, {x, kAlongRow}}}, extent, [&](const Sweeper& rows) {
-    std::vector<Vec> tops(rows.strips());
-    for (Vec& top : tops) top = Copy(SplatH(b, kMinusInfinity));
+  std::vector<Cursor> cursors = {{out, kAlongRow}, {x, kAlongRow}};
+  if (has_remainders) cursors.push_back({remainders, kAlongRow});
+  ForEachRowGroup(cursors, extent, [&](const Sweeper& rows) {
+    std::vector<Vec> ranks(rows.strips());
+    for (Vec& rank : ranks) rank = Copy(SplatH(b, INT16_MIN));
     rows.Sweep([&](const Strip& s) {
-      Assign(tops[s.index], MinUH(tops[s.index], s.Keep(Load(x, s.offset()), kMinusInfinity)));
+      const Vec rank = ordered(s.Keep(Load(x, s.offset()), kMinusInfinity));
+      Assign(ranks[s.index], MaxH(ranks[s.index], rank));
     });
-    std::vector<Wide> shifts;
+    std::vector<Wide> tops;
     std::vector<Vec> ceilings;
-    for (Vec top : tops) {
-      for (int bytes = 4; bytes < kVectorBytes; bytes *= 2)
-        top = MinUH(top, RotateBytes(top, bytes));
-      const Vec is_open = IsAbove({top}, flattened_at);
-      shifts.push_back(Widen(Hf{MaxUH(top, SplatHf(b, -0.0f)) & is_open}));
-      ceilings.push_back(SubSaturatingUH(limit, is_open));
+    for (Vec rank : ranks) {
+      for (int bytes = 4; bytes < kVectorBytes; bytes *= 2) {
+        rank = MaxH(rank, RotateBytes(rank, bytes));
+      }
+      const Hf top{ordered(rank)};
+      tops.push_back(finite(top));
+      ceilings.push_back(SubSaturatingUH(limit, IsAbove(top, flattened_at)));
     }
     rows.Sweep([&](const Strip& s) {
-      const Hf finite{MinUH(Load(x, s.offset()), SplatHf(b, -kMaxHalf))};
-      const Hf raised = ToHf(Widen(finite) - shifts[s.index]);
-      Store(out, s.offset(), s.Keep(MaxUH(MinUH(raised, limit), ceilings[s.index])));
+      Wide y = finite(Load(x, s.offset())) - tops[s.index];
+      if (has_remainders) y = y + Widen(Hf{Load(remainders, s.offset())});
+      Store(out, s.offset(), s.Keep(MaxUH(MinUH(ToHf(y), limit), ceilings[s.index])));
     });
   });
   return b.Finish(b.Splat(0));

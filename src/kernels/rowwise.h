@@ -7,13 +7,14 @@
 
 namespace hexkiln::kernels {
 
-// LayerNorm, or RMSNorm if not centred. Arguments: out, x, gain, and perhaps the shift.
+// LayerNorm, or RMSNorm if not centred. Arguments: out, x, gain, shift, x's remainders.
 struct NormKernel {
   Extent extent;
   float epsilon;
   bool centred;
   int gain_stride;   // from one tile's columns to the next
   int shift_stride;  // 0 if there is no shift
+  bool has_remainders = false;
 
   std::string Name() const;
   Result<jit::Compiled> Emit() const;
@@ -27,10 +28,11 @@ struct SoftmaxKernel {
   Result<jit::Compiled> Emit() const;
 };
 
-// Does what graph::Mask says, and takes -inf. Arguments: out, x.
+// Does what graph::Mask says, and takes -inf. Arguments: out, x, x's remainders.
 struct MaskKernel {
   Extent extent;
   float flattened_at;
+  bool has_remainders = false;
 
   std::string Name() const;
   Result<jit::Compiled> Emit() const;

@@ -266,8 +266,7 @@ inline void Row(const RowParameters& p, uint8_t* out, const uint8_t* const* in) 
   for (uint32_t c = 0; c < p.cols; ++c) top = x(c) > top ? x(c) : top;
   if (p.op == RowOp::kMask) {
     return fill([&](uint32_t c) {
-      const float raised = x(c) - (top < 0 ? top : 0);
-      return top <= p.constant || raised < -kMaskLimit ? -kMaskLimit : raised;
+      return top <= p.constant || x(c) - top < -kMaskLimit ? -kMaskLimit : x(c) - top;
     });
   }
   const auto power = [&](uint32_t c) { return Exp(x(c) - top); };

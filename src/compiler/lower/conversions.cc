@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "kernels/chain.h"
-#include "kernels/layout.h"
 
 namespace hexkiln::compiler {
 namespace {
@@ -108,13 +107,14 @@ Result<TileGrid> PackConstant(TaskWriter& writer, const graph::Constant& constan
   return PlaceTiles(writer, key, tiling, std::bind_front(PackTile, ConstantReader(constant), m));
 }
 
-Status Pack(TaskWriter& writer, const Dense& from, const TileGrid& to, bool as_mask, Check blame) {
+Status Pack(TaskWriter& writer, const Dense& from, const TileGrid& to, kernels::Packing packing,
+            Check blame) {
   for (const Area& area : AreaCutter(to.matrices()).CutAtBlocks(to).Areas(kStagedTiles)) {
     const Staging s = Stage(writer, to, area, from);
     writer.Transfer(MakeTransfer(s.block, s.dense, s.layout.row_bytes(), s.layout.extent.rows,
                                  s.layout.pitch(), s.dense_pitch),
                     Timing::kWhenNeeded);
-    HK_TRY(writer.Hvx(kernels::PackKernel{s.layout, to.StridesAt(area), as_mask},
+    HK_TRY(writer.Hvx(kernels::PackKernel{s.layout, to.StridesAt(area), packing},
                       {Written(to.At(area)), s.block}, Timing::kWhenNeeded, blame));
   }
   return {};

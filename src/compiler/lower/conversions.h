@@ -6,6 +6,7 @@
 #include "compiler/lower/task_writer.h"
 #include "compiler/tiling.h"
 #include "graph/constant.h"
+#include "kernels/layout.h"
 
 namespace hexkiln::compiler {
 
@@ -28,7 +29,8 @@ Result<TileGrid> PackConstant(TaskWriter& writer, const graph::Constant& constan
                               const Tiling& tiling, bool as_mask = false);
 
 // `to` and `from` are not transposed.
-Status Pack(TaskWriter& writer, const Dense& from, const TileGrid& to, bool as_mask, Check blame);
+Status Pack(TaskWriter& writer, const Dense& from, const TileGrid& to, kernels::Packing packing,
+            Check blame);
 Status Unpack(TaskWriter& writer, const TileGrid& from, const Dense& to);
 
 // Fills `to` with tiles of `from`, or with their transposes, starting at a column of tiles.

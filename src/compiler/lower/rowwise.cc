@@ -12,9 +12,15 @@ using graph::Op;
 constexpr int kTasksPerTensor = 16;
 constexpr int kMinRowsPerTask = 8;
 
+// Once a row's level is subtracted, the bits that fp16 has no room for may be all that is left.
+bool UsesRemainders(const Lowering& l, const Op& op) {
+  const bool subtracts = op.As<graph::Mask>() || (op.As<Norm>() && op.As<Norm>()->centred);
+  return subtracts && l.store.HasRemainders(op.inputs[0]);
+}
+
 // Whether VTCM holds a row of tiles of each operand at once.
 bool FitsVtcm(const Lowering& l, const Op& op) {
-  int64_t bytes_per_tile = 2 * kTileBytes;
+  int64_t bytes_per_tile = (UsesRemainders(l, op) ? 3 : 2) * kTileBytes;
   for (const TensorId row : std::span(op.inputs).subspan(1)) {
     const bool is_compact = row == graph::kNoTensor || l[row].constant;
     bytes_per_tile += is_compact ? kernels::kVectorBytes : kTileBytes;
@@ -23,7 +29,14 @@ bool FitsVtcm(const Lowering& l, const Op& op) {
   return tiles * bytes_per_tile + kernels::kHmxWindowBytes <= l.vtcm_bytes;
 }
 
-// Calls emit(extent, out, x) for each group of whole rows.
+struct RowGroup {
+  Extent extent;
+  Argument out;
+  Argument x;
+  std::optional<Argument> remainders;
+};
+
+// Calls emit(group) for each group of whole rows.
 template <class Emit>
 Status ForEachRowGroup(const Lowering& l, const Op& op, Emit emit) {
   const TensorId x = op.inputs[0];
@@ -31,6 +44,8 @@ Status ForEachRowGroup(const Lowering& l, const Op& op, Emit emit) {
   const Tiling tiling = {.matrices = m, .block_cols = m.col_tiles()};
   const TileGrid in = op.As<graph::Mask>() ? HK_TRY(l.store.TilesOfMask(x, tiling))
                                            : *HK_TRY(l.store.Tiles(x, tiling));
+  std::optional<TileGrid> remainders;
+  if (UsesRemainders(l, op)) remainders = HK_TRY(l.store.Remainders(x, tiling));
   const TileGrid& out = l.store.DefineTiles(op.output, tiling);
 
   int step = kTileSide;
@@ -39,8 +54,11 @@ Status ForEachRowGroup(const Lowering& l, const Op& op, Emit emit) {
     const Extent extent = out.ExtentOf(area);
     for (int row = 0; row < extent.rows; row += step) {
       const int offset = row / 2 * kernels::kVectorBytes;
-      HK_TRY(emit(Extent{std::min(step, extent.rows - row), extent.cols},
-                  Written(out.At(area) + offset), in.At(area) + offset));
+      RowGroup group = {{std::min(step, extent.rows - row), extent.cols},
+                        Written(out.At(area) + offset),
+                        in.At(area) + offset};
+      if (remainders) group.remainders = remainders->At(area) + offset;
+      HK_TRY(emit(group));
     }
   }
   return {};
@@ -50,15 +68,16 @@ Status ForEachRowGroup(const Lowering& l, const Op& op, Emit emit) {
 
 Status Lower(const Lowering& l, const Op& op, const graph::Mask& mask) {
   if (!FitsVtcm(l, op)) return LowerDense(l, op);
-  return ForEachRowGroup(l, op, [&](Extent extent, Argument out, Argument x) {
-    return l.writer.Hvx(kernels::MaskKernel{extent, mask.flattened_at}, {out, x});
+  return ForEachRowGroup(l, op, [&](const RowGroup& g) {
+    return l.writer.Hvx(kernels::MaskKernel{g.extent, mask.flattened_at, g.remainders.has_value()},
+                        {g.out, g.x, g.remainders.value_or(Number(0))});
   });
 }
 
 Status Lower(const Lowering& l, const Op& op, const graph::Softmax&) {
   if (!FitsVtcm(l, op)) return LowerDense(l, op);
-  return ForEachRowGroup(l, op, [&](Extent extent, Argument out, Argument x) {
-    return l.writer.Hvx(kernels::SoftmaxKernel{extent}, {out, x});
+  return ForEachRowGroup(l, op, [&](const RowGroup& g) {
+    return l.writer.Hvx(kernels::SoftmaxKernel{g.extent}, {g.out, g.x});
   });
 }
 
@@ -75,11 +94,16 @@ Status Lower(const Lowering& l, const Op& op, const Norm& norm) {
   if (op.Input(Norm::kShift) != graph::kNoTensor)
     shift = HK_TRY(l.store.Tiles(op.inputs[Norm::kShift], tiling));
 
-  return ForEachRowGroup(l, op, [&](Extent extent, Argument out, Argument x) {
-    const kernels::NormKernel kernel = {extent, norm.epsilon, norm.centred,
+  return ForEachRowGroup(l, op, [&](const RowGroup& g) {
+    const kernels::NormKernel kernel = {g.extent,
+                                        norm.epsilon,
+                                        norm.centred,
                                         gain.tiling().tile_bytes,
-                                        shift ? shift->tiling().tile_bytes : 0};
-    return l.writer.Hvx(kernel, {out, x, gain.At(0, 0, 0), shift ? shift->At(0, 0, 0) : Number(0)});
+                                        shift ? shift->tiling().tile_bytes : 0,
+                                        g.remainders.has_value()};
+    return l.writer.Hvx(kernel,
+                        {g.out, g.x, gain.At(0, 0, 0), shift ? shift->At(0, 0, 0) : Number(0),
+                         g.remainders.value_or(Number(0))});
   });
 }
 

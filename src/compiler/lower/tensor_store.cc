@@ -104,8 +104,22 @@ Result<TileGrid> TensorStore::TilesOfMask(TensorId id, const Tiling& wanted) {
   const Forms& forms = FormsOf(id);
   if (forms.constant) return PackConstant(writer_, *forms.constant, wanted, /*as_mask=*/true);
   if (!forms.dense) return *HK_TRY(Tiles(id, wanted));
-  TileGrid grid = NewGrid(writer_, wanted);
-  HK_TRY(Pack(writer_, *forms.dense, grid, /*as_mask=*/true, forms.origin));
+  return PackDense(id, wanted, kernels::Packing::kMask);
+}
+
+bool TensorStore::HasRemainders(TensorId id) const {
+  const Forms* forms = forms_[id].get();
+  return forms && !forms->constant && forms->dense && forms->dense->type == DataType::kFloat32;
+}
+
+Result<TileGrid> TensorStore::Remainders(TensorId id, const Tiling& wanted) {
+  return PackDense(id, wanted, kernels::Packing::kRemainders);
+}
+
+Result<TileGrid> TensorStore::PackDense(TensorId id, const Tiling& upright,
+                                        kernels::Packing packing) {
+  TileGrid grid = NewGrid(writer_, upright);
+  HK_TRY(Pack(writer_, HK_TRY(AsDense(id)), grid, packing, FormsOf(id).origin));
   return grid;
 }
 
@@ -113,22 +127,19 @@ Result<TileGrid> TensorStore::MakeTiles(TensorId id, const Tiling& wanted) {
   const Forms& forms = FormsOf(id);
   if (forms.constant) return PackConstant(writer_, *forms.constant, wanted);
 
-  TileGrid grid = NewGrid(writer_, wanted);
+  const auto retile = [&](const TileGrid& source, bool transposes) -> Result<TileGrid> {
+    TileGrid grid = NewGrid(writer_, wanted);
+    HK_TRY(Retile(writer_, source, grid, transposes));
+    return grid;
+  };
   for (const bool transposes : {false, true}) {
+    const Matrices matrices = transposes ? wanted.matrices.Transposed() : wanted.matrices;
     for (const TileGrid& source : forms.grids) {
-      if (source.matrices() != (transposes ? wanted.matrices.Transposed() : wanted.matrices))
-        continue;
-      HK_TRY(Retile(writer_, source, grid, transposes));
-      return grid;
+      if (source.matrices() == matrices) return retile(source, transposes);
     }
   }
-
-  const Dense dense = HK_TRY(AsDense(id));
-  const bool upright = IsUpright(wanted.matrices);
-  const TileGrid packed = upright ? grid : NewGrid(writer_, Mirrored(wanted));
-  HK_TRY(Pack(writer_, dense, packed, /*as_mask=*/false, forms.origin));
-  if (!upright) HK_TRY(Retile(writer_, packed, grid, true));
-  return grid;
+  if (IsUpright(wanted.matrices)) return PackDense(id, wanted, kernels::Packing::kValues);
+  return retile(HK_TRY(PackDense(id, Mirrored(wanted), kernels::Packing::kValues)), true);
 }
 
 Result<Dense> TensorStore::AsDense(TensorId id, std::optional<DataType> type) {

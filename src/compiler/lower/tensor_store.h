@@ -22,6 +22,10 @@ class TensorStore {
   Result<const TileGrid*> Tiles(TensorId id, Tiling wanted);
   // Like Tiles, but they may hold -inf, so no other consumer gets them.
   Result<TileGrid> TilesOfMask(TensorId id, const Tiling& wanted);
+  // Whether it is at hand in fp32; if so, what its tiles lack of that.
+  bool HasRemainders(TensorId id) const;
+  Result<TileGrid> Remainders(TensorId id, const Tiling& wanted);
+
   Result<Dense> AsDense(TensorId id, std::optional<graph::DataType> type = {});
   Status CopyTo(TensorId id, const Dense& target);
 
@@ -53,6 +57,7 @@ class TensorStore {
   Forms& Define(TensorId id);
   Forms& FormsOf(TensorId id);
   Dense NewDense(TensorId id, graph::DataType type);
+  Result<TileGrid> PackDense(TensorId id, const Tiling& upright, kernels::Packing packing);
   Result<TileGrid> MakeTiles(TensorId id, const Tiling& wanted);
 
   const graph::Function& function_;
