@@ -88,10 +88,30 @@ def checks_table(outcomes: dict[str, tuple[Outcome, Outcome]]) -> str:
     return table(titles, rows)
 
 
+def bench_gemm(*options: str) -> list[dict[str, float]]:
+    command = ["hexkiln", "bench", "gemm", "--json", "--device", DEVICE, *options]
+    output = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+    return list(json.loads(output)["rows"])
+
+
+def kernel_table() -> str:
+    rows = [
+        (
+            f"{row['m']}x{row['n']}x{row['k']}",
+            f"{1e3 * row['us']:.0f}",
+            f"{1e3 * row['published_us']:.0f}",
+            f"{row['us'] / row['published_us']:.2f}",
+            f"{row['gflops']:.0f}",
+            f"{row['error_to_bound']:.2f}",
+        )
+        for row in bench_gemm()
+    ]
+    titles = ("MxNxK", "Modelled ns>", "Published, ns>", "Ratio>", "GFLOPS>", "Error over bound>")
+    return table(titles, rows)
+
+
 def gemm_table() -> str:
-    command = ["hexkiln", "bench", "gemm", "--json", "--from", "ddr", "--device", DEVICE]
-    command += [f"--mnk={shape}" for shape in GEMM_TARGETS]
-    results = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)["rows"]
+    results = bench_gemm("--from=ddr", *(f"--mnk={shape}" for shape in GEMM_TARGETS))
     rows = []
     for (shape, least), result in zip(GEMM_TARGETS.items(), results, strict=True):
         us, roofline_us = result["us"], result["roofline_us"]

@@ -56,7 +56,7 @@ def main() -> int:
     if outcomes:
         sections |= {"times": npu.times_table(outcomes), "checks": npu.checks_table(outcomes)}
     if "gemm" in arguments.only:
-        sections["gemm"] = npu.gemm_table()
+        sections |= {"kernels": npu.kernel_table(), "gemm": npu.gemm_table()}
     if "host" in arguments.only:
         print("measuring the host", file=sys.stderr)
         figures = host.measure(arguments.folder, arguments.rounds, arguments.qnn_python)
