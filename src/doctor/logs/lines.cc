@@ -79,7 +79,7 @@ void LineSplitter::TakeText(std::string_view text) {
                               : PlainLength(text.substr(0, kMaxLineBytes - line_.size()),
                                             line_.empty() || line_.back() == ' ');
     if (length > 0) {
-      line_.append(text.data(), length);
+      line_ += text.substr(0, length);
       after_return_ = false;
     } else {
       TakeSpecial(text.front());

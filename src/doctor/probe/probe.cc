@@ -154,7 +154,7 @@ class Trial {
       if (!DeclinesContexts(session.error())) return Failure(session.error());
       return Note{"unsupported: " + session.error().message, true};
     }
-    const Note declined{"unsupported: the provider wrote no EPContext node", true};
+    Note declined{"unsupported: the provider wrote no EPContext node", true};
     if (!fs::exists(folder / kContextModel, error)) return declined;
     const std::vector<uint8_t> bytes = HK_TRY(ReadFile(folder / kContextModel));
     const std::string text(bytes.begin(), bytes.end());
