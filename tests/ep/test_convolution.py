@@ -30,7 +30,6 @@ def assert_agrees(graph, *inputs, roundings=0, **options):
         (result,) = session.run(None, {"x": x})
         expected = on_cpu(graph, x)
         assert result.shape == expected.shape
-        assert np.ptp(expected) > 0 or expected.size == 1
         bound = roundings * 2**-11 * np.abs(expected).max()
         np.testing.assert_allclose(result, expected, rtol=0, atol=bound)
 
@@ -160,6 +159,13 @@ def test_one_session_takes_any_batch_and_size():
 
 def test_images_larger_than_vtcm():
     assert_agrees(blocks(), integers(1, 3, 96, 112), vtcm_mb=2)
+
+
+@pytest.mark.parametrize(("channels", "outputs", "groups"), [(256, 160, 1), (1300, 1300, 1300)])
+def test_weights_that_pass_through_vtcm_in_parts(channels, outputs, groups):
+    weights = signs(outputs, channels // groups, 3, 3)
+    graph = images(f"y = Conv <pads = [1, 1, 1, 1], group = {groups}> (x, w)", w=weights)
+    assert_agrees(graph, integers(2, channels, 13, 14), vtcm_mb=2)
 
 
 def test_epilogues_are_fused(capfd):

@@ -44,7 +44,7 @@ class Filters {
     if (!writer.HasConstant(key) && !constant_.FitsHalf()) {
       return Unsupported("a weight is not finite, or is beyond the range of fp16 (65504)");
     }
-    const int length = DeepBlockTiles(depth(), taps_);
+    const int length = std::min(depth(), DeepBlockTiles(taps_));
     const Tiling tiling = {{1, int64_t{depth()} * kTileSide, outputs_},
                            Order::kByColumns,
                            length,
@@ -97,13 +97,11 @@ Status Lower(const Lowering& l, const graph::Op& op, const Conv& conv) {
   const Sweep sweep =
       HK_TRY(folds ? FoldedSweep(l, x, conv.window, out) : SweepOver(l, x, conv.window));
   const Filters filters(l[op.inputs[Conv::kWeights]], conv.groups, folds ? conv.window.x.taps : 1);
-  const TileGrid windows = HK_TRY(GatherWindows(l, sweep, out, filters.depth()));
   const TileGrid weights = HK_TRY(filters.Place(l.writer));
 
   std::optional<graph::Constant> bias;
   if (const TensorId id = op.Input(Conv::kBias); id != graph::kNoTensor) bias = l[id].constant;
   Product product = {
-      .a = &windows,
       .b = &weights,
       .tables = HK_TRY(BiasTables::Create(l.writer, conv.scale, bias, 1, conv.ceiling)),
       .relu = conv.relu,
@@ -113,7 +111,20 @@ Status Lower(const Lowering& l, const graph::Op& op, const Conv& conv) {
     product.identity = HK_TRY(DiagonalTile(l.writer, 1));
   }
   product.out = &l.store.DefineTiles(op.output, ImageTiling(shape));
-  for (int64_t i = 0; i < shape[0]; ++i) HK_TRY(WriteProduct(l, product, i, 0, i));
+
+  // Windows that are too many to wait in VTCM for the next group of weights are gathered again.
+  const int groups = CeilDiv(weights.matrices().col_tiles(), GroupCols(l, weights));
+  std::vector<TileGrid> windows;
+  do {
+    windows.push_back(HK_TRY(GatherWindows(l, sweep, out, filters.depth())));
+  } while (std::ssize(windows) < groups &&
+           TotalBytes(windows[0].tiling()) / shape[0] > l.vtcm_bytes / 3);
+  for (int64_t i = 0; i < shape[0]; ++i) {
+    for (int group = 0; group < groups; ++group) {
+      product.a = &windows[group % windows.size()];
+      HK_TRY(WriteProduct(l, product, i, 0, i, group));
+    }
+  }
   // What is clipped on both sides before it is rounded cannot overflow.
   return conv.ceiling ? Status{} : Scan(l.writer, *product.out);
 }

@@ -12,7 +12,9 @@ using graph::DenseCall;
 using graph::Op;
 
 constexpr uint32_t kMinDmaRunBytes = 32;
-constexpr int64_t kMaxTransfers = 256;
+constexpr int64_t kMaxSmallTransfers = 256;
+constexpr int64_t kMaxTransfers = 1 << 16;
+constexpr int64_t kSmallTransferBytes = 256;
 constexpr uint32_t kThreadsPerCall = 4;
 constexpr int64_t kMinElementsToShare = 4096;
 
@@ -25,7 +27,8 @@ bool CopyByDma(TaskWriter& writer, const protocol::CopyParameters& copy, Argumen
   const uint32_t rows = std::exchange(walk.size[longest], 1);
   int64_t transfers = 1;
   for (uint32_t axis = 0; axis < walk.rank; ++axis) transfers *= walk.size[axis];
-  if (transfers > kMaxTransfers ||
+  const bool is_small = int64_t{rows} * copy.run_bytes <= kSmallTransferBytes;
+  if (transfers > (is_small ? kMaxSmallTransfers : kMaxTransfers) ||
       (rows > 1 && (copy.run_bytes < kMinDmaRunBytes || walk.stride[1][longest] <= 0))) {
     return false;
   }

@@ -105,8 +105,14 @@ Tiling RightOperandTiling(const Matrices& matrices) {
   return {.matrices = matrices, .order = Order::kByColumns, .block_cols = columns};
 }
 
+int GroupCols(const Lowering& l, const TileGrid& b) {
+  const int block_cols = b.tiling().block_cols;
+  const int64_t block_bytes = int64_t{b.matrices().row_tiles()} * block_cols * kTileBytes;
+  return std::max<int64_t>(l.vtcm_bytes / 3 / block_bytes, 1) * block_cols;
+}
+
 Status WriteProduct(const Lowering& l, const Product& p, int64_t a_batch, int64_t b_batch,
-                    int64_t out_batch) {
+                    int64_t out_batch, std::optional<int> group) {
   const Matrices& m = p.out->matrices();
   const int depth = p.b->matrices().row_tiles();
   AreaCutter cutter({1, m.rows, m.cols});
@@ -123,12 +129,11 @@ Status WriteProduct(const Lowering& l, const Product& p, int64_t a_batch, int64_
   // There is one accumulator to carry a sum from task to task.
   std::vector<Area> areas = cutter.Areas(depth > kMaxBlockTiles ? 1 : INT32_MAX);
 
-  // A group of b's columns stays in VTCM while all rows of a pass by, so that results leave early.
+  // Within a group, row by row, so that results leave early.
   // If a comes from DDR too, its first rows are fetched in step with b: of all that could have
   // arrived, a growing square has the most products.
-  const int block_cols = p.b->tiling().block_cols;
-  const int64_t block_bytes = int64_t{depth} * block_cols * kTileBytes;
-  const int group_cols = std::max<int64_t>(l.vtcm_bytes / 3 / block_bytes, 1) * block_cols;
+  const int group_cols = GroupCols(l, *p.b);
+  if (group) std::erase_if(areas, [&](const Area& a) { return a.col / group_cols != *group; });
   std::ranges::stable_sort(areas, {}, [&](const Area& area) {
     const bool in_step = p.a_is_fetched && area.row < kRowsToCoverFetch;
     return std::pair(area.col / group_cols,

@@ -46,8 +46,11 @@ struct Product {
   int section_cols = 0;
 };
 
-// The batch index of `out` is also that of the addend.
+// How many columns of b's tiles form a group, which stays in VTCM while all rows of a pass by.
+int GroupCols(const Lowering& l, const TileGrid& b);
+
+// The batch index of `out` is also that of the addend. Writes all groups, unless one is named.
 Status WriteProduct(const Lowering& l, const Product& product, int64_t a_batch, int64_t b_batch,
-                    int64_t out_batch);
+                    int64_t out_batch, std::optional<int> group = {});
 
 }  // namespace hexkiln::compiler

@@ -126,7 +126,7 @@ Tiling WindowsTiling(const Sweep& sweep, Plane out, int depth) {
   const Matrices& images = sweep.images.matrices();
   const int taps = sweep.window.taps();
   const Matrices m = {images.batch, out.size(), int64_t{images.col_tiles()} * taps * kTileSide};
-  if (depth > kMaxBlockTiles) return {m, Order::kByRows, 1, DeepBlockTiles(depth, taps)};
+  if (depth > kMaxBlockTiles) return {m, Order::kByRows, 1, DeepBlockTiles(taps)};
   // Tall before wide: a band reads the rows around it as well.
   const int rows = BandRows(out, kMaxBlockTiles / depth);
   return {m, Order::kByRows, rows,
@@ -135,9 +135,9 @@ Tiling WindowsTiling(const Sweep& sweep, Plane out, int depth) {
 
 }  // namespace
 
-int DeepBlockTiles(int depth, int taps) {
-  if (taps > kMaxBlockTiles) return kMaxBlockTiles;
-  return CeilDiv(depth / taps, CeilDiv(depth / taps, kMaxBlockTiles / taps)) * taps;
+// Not equal parts: two blocks of over half a window each would waste the rest of both.
+int DeepBlockTiles(int taps) {
+  return taps > kMaxBlockTiles ? kMaxBlockTiles : kMaxBlockTiles / taps * taps;
 }
 
 Matrices ImageMatrices(const graph::Shape& images) {

@@ -44,7 +44,7 @@ Result<Sweep> FoldedSweep(const Lowering& l, TensorId images, const graph::Windo
 Result<TileGrid> GatherWindows(const Lowering& l, const Sweep& sweep, Plane out, int depth,
                                uint16_t fill = 0);
 
-// The length of the blocks into which a sum over `depth` tiles of windows is cut.
-int DeepBlockTiles(int depth, int taps);
+// The length of the blocks into which a sum is cut if it is too deep for one.
+int DeepBlockTiles(int taps);
 
 }  // namespace hexkiln::compiler
