@@ -212,7 +212,7 @@ Result<TileGrid> GatherWindows(const Lowering& l, const Sweep& sweep, Plane out,
     return sweep.images;
   }
 
-  const TileGrid windows = NewGrid(l.writer, WindowsTiling(sweep, out, depth));
+  TileGrid windows = NewGrid(l.writer, WindowsTiling(sweep, out, depth));
   const Tiling& tiling = windows.tiling();
   // An area has all taps of some tiles of channels, or some taps of one.
   const int columns = std::max(kGatheredTiles / (tiling.block_rows * w.taps()), 1);
