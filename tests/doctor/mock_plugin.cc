@@ -149,8 +149,10 @@ OrtEpFactory MakeFactory() {
   factory.GetSupportedDevices = [](OrtEpFactory* self, const OrtHardwareDevice* const* hardware,
                                    size_t, OrtEpDevice** out, size_t, size_t* count) noexcept {
     *count = Has("no-device") ? 0 : 1;
-    return *count == 0 ? nullptr
-                       : Ort::GetEpApi().CreateEpDevice(self, hardware[0], nullptr, nullptr, out);
+    return Guard([&] {
+      if (*count > 0)
+        Ort::ThrowOnError(Ort::GetEpApi().CreateEpDevice(self, hardware[0], nullptr, nullptr, out));
+    });
   };
   factory.CreateEp = [](OrtEpFactory*, const OrtHardwareDevice* const*,
                         const OrtKeyValuePairs* const*, size_t, const OrtSessionOptions* session,
@@ -161,7 +163,8 @@ OrtEpFactory MakeFactory() {
       const std::string said =
           options.GetConfigEntryOrDefault("ep.mockexecutionprovider.fail_with", "");
       if (!said.empty()) throw std::runtime_error(said);
-      *ep = new Provider(options.HasConfigEntry("ep.context_enable"), logger);
+      *ep =
+          std::make_unique<Provider>(options.HasConfigEntry("ep.context_enable"), logger).release();
     });
   };
   factory.ReleaseEp = [](OrtEpFactory*, OrtEp* ep) noexcept { delete static_cast<Provider*>(ep); };
