@@ -2,12 +2,14 @@
 
 import json
 import subprocess
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import onnxruntime as ort
-from suite import DEVICE, LEAST_COSINE, MODELS, cosine, samples
+from suite import DEVICE, LEAST_COSINE, MODELS, Inputs, cosine, samples
 from tables import table, verdict
 
 import hexkiln
@@ -39,8 +41,23 @@ class Outcome:
         return self.cosine >= LEAST_COSINE and (self.same_classes == self.samples or not classifies)
 
 
-def measure(folder: Path, name: str) -> tuple[Outcome, Outcome]:
-    """With all of VTCM, and with little."""
+class Result(NamedTuple):
+    full: Outcome
+    small: Outcome  # with little VTCM
+    roofline_ms: float
+
+
+def roofline_ms(model: Path, feed: Inputs) -> float:
+    """The longer of the program's HMX work and its DDR traffic, each at the chip's peak rate."""
+    session = hexkiln.session(model, DEVICE, cpu_fallback=False, profiling_level="detailed")
+    session.run(None, feed)
+    floor_us: dict[str, float] = defaultdict(float)
+    for task in session.report().tasks:
+        floor_us[task["unit"]] += task["floor_us"]
+    return max(floor_us.values()) / 1e3
+
+
+def measure(folder: Path, name: str) -> Result:
     model, feeds = folder / f"{name}.onnx", samples(folder / f"{name}.npz")
     cpu = ort.InferenceSession(model, providers=["CPUExecutionProvider"])
     expected = [cpu.run(None, feed)[0] for feed in feeds]
@@ -52,25 +69,26 @@ def measure(folder: Path, name: str) -> tuple[Outcome, Outcome]:
         same = sum(int(got.argmax() == want.argmax()) for got, want in pairs)
         return Outcome(session.report(), least, same, len(pairs))
 
-    return run(0), run(SMALL_VTCM_MB)
+    return Result(run(0), run(SMALL_VTCM_MB), roofline_ms(model, feeds[0]))
 
 
-def times_table(outcomes: dict[str, tuple[Outcome, Outcome]]) -> str:
+def times_table(results: dict[str, Result]) -> str:
     titles = (
         "Model", "DSP, modelled ms>", "With the call>", f"DSP with {SMALL_VTCM_MB} MB of VTCM>",
-        "QNN EP, published>", "Rough floor>", "At most",
+        "Roofline>", "QNN EP, published>", "Rough floor>", "At most",
     )  # fmt: skip
     rows = []
-    for name, (full, small) in outcomes.items():
+    for name, (full, small, roofline) in results.items():
         model = MODELS[name]
-        times = (f"{ms:.3f}" for ms in (full.dsp_ms, full.report.total_us / 1e3, small.dsp_ms))
+        ours = (full.dsp_ms, full.report.total_us / 1e3, small.dsp_ms, roofline)
+        times = (f"{ms:.3f}" for ms in ours)
         beside = (f"{ms:g}" for ms in (model.qnn_ms, model.floor_ms))
         target = verdict(f"{model.target_ms:g}", full.dsp_ms <= model.target_ms)
         rows.append((model.title, *times, *beside, target))
     return table(titles, rows)
 
 
-def checks_table(outcomes: dict[str, tuple[Outcome, Outcome]]) -> str:
+def checks_table(results: dict[str, Result]) -> str:
     def agreement(outcome: Outcome, classifies: bool) -> str:
         text = f"{outcome.cosine:.6f}"
         text += f", {outcome.same_classes} of {outcome.samples}" if classifies else ""
@@ -83,7 +101,7 @@ def checks_table(outcomes: dict[str, tuple[Outcome, Outcome]]) -> str:
     rows = [
         (MODELS[name].title, str(full.report.partitions), str(full.report.rpc_calls))
         + tuple(agreement(outcome, MODELS[name].classifies) for outcome in (full, small))
-        for name, (full, small) in outcomes.items()
+        for name, (full, small, _) in results.items()
     ]
     return table(titles, rows)
 

@@ -41,20 +41,22 @@ def main() -> int:
     arguments = parse_arguments()
     os.environ.pop("HEXKILN_EMULATOR", None)  # the defaults are what is measured
 
-    outcomes, failed = {}, []
+    results, failed = {}, []
     for name in arguments.models:
         print(f"running {name}", file=sys.stderr)
         try:
-            outcomes[name] = npu.measure(arguments.folder, name)
+            results[name] = npu.measure(arguments.folder, name)
         except Exception as error:  # ONNX Runtime's errors have no narrower base
             print(error, *getattr(error, "__notes__", [])[:3], sep="\n", file=sys.stderr)
             failed.append(name)
-        if not all(outcome.is_right(MODELS[name].classifies) for outcome in outcomes.get(name, ())):
+            continue
+        full, small, _ = results[name]
+        if not all(outcome.is_right(MODELS[name].classifies) for outcome in (full, small)):
             failed.append(name)
 
     sections: dict[str, str] = {}
-    if outcomes:
-        sections |= {"times": npu.times_table(outcomes), "checks": npu.checks_table(outcomes)}
+    if results:
+        sections |= {"times": npu.times_table(results), "checks": npu.checks_table(results)}
     if "gemm" in arguments.only:
         sections |= {"kernels": npu.kernel_table(), "gemm": npu.gemm_table()}
     if "host" in arguments.only:
@@ -71,9 +73,8 @@ def main() -> int:
     if arguments.write:
         for name, text in sections.items():
             replace_section(PAGE, name, text)
-        if outcomes:
-            picture = chart({name: full.dsp_ms for name, (full, _) in outcomes.items()})
-            PAGE.with_suffix(".svg").write_text(picture, encoding="utf-8")
+        if results:
+            PAGE.with_suffix(".svg").write_text(chart(results), encoding="utf-8")
     return 0
 
 

@@ -24,7 +24,7 @@ class Model:
 
 
 # qnn_ms: the QNN EP on a QCS8550, from the perf.yaml files of github.com/qualcomm/ai-hub-models.
-# floor_ms: a rough estimate, from streaming fp16 weights and from HMX's peak rate.
+# floor_ms: a rough estimate of the best possible time, made to set the target. It is no bound.
 MODELS = {
     "minilm": Model("all-MiniLM-L6-v2", 0.90, 1.05, 0.59),
     "resnet18": Model("ResNet-18", 0.95, 1.07, 0.65, classifies=True),
