@@ -38,6 +38,7 @@ TensorId FunctionBuilder::Ints(Shape shape, std::span<const int64_t> values) {
 Result<Constant> FunctionBuilder::Fold(const Op& op) {
   std::vector<Constant> inputs;
   std::vector<DataType> stored;
+  stored.reserve(op.inputs.size());
   for (const TensorId input : op.inputs) {
     stored.push_back(inputs.emplace_back(*(*this)[input].constant).type);
   }
