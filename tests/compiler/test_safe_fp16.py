@@ -215,7 +215,8 @@ def test_overflow_is_reported_with_its_node(op, after):
 
 def test_overflow_of_attention_scores_is_reported():
     graph = model("""g (float[9,32] x) => (float[] y) {
-        t = Transpose(x)  scores = MatMul(x, t)  weights = Softmax(scores)  y = MatMul(weights, x) }""")
+        t = Transpose(x)  scores = MatMul(x, t)  weights = Softmax(scores)
+        y = MatMul(weights, x) }""")
     with pytest.raises(Exception, match=r"node 'y' \(MatMul\): overflow"):
         on_npu(graph, {"x": np.full((9, 32), 100, np.float32)})
 

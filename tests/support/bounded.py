@@ -66,7 +66,9 @@ def matmul(a, b):
 
 
 def mean(x, axis=-1, keepdims=True):
-    error = (x.error + SUM * abs(x.value)).mean(axis, keepdims=keepdims)
+    # Axes that lie apart are taken one by one, with a rounding between.
+    relative = SUM + ULP * (np.size(axis) - 1)
+    error = (x.error + relative * abs(x.value)).mean(axis, keepdims=keepdims)
     return rounded(x.value.mean(axis, keepdims=keepdims), error)
 
 

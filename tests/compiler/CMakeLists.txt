@@ -1,0 +1,1 @@
+hexkiln_test(compiler USES hexkiln_compiler)
