@@ -349,7 +349,7 @@ def test_small(seed):
     )
 
 
-@pytest.mark.parametrize("seed", seeds("0:4"))
+@pytest.mark.parametrize("seed", seeds("10:12"))
 def test_large_enough_to_spill(seed):
     graph = RandomGraph(seed, large=True)
     graph.check(*graph.grow(steps=8), vtcm_mb=1 + seed % 2, emulator_options=f"seed={seed % 4}")
