@@ -6,6 +6,4 @@ hexkiln_library(emulator SOURCES ${sources} USES hexkiln_base hexkiln_target hex
 # Registers and guest memory are viewed as lanes of every width, and guest arithmetic is exact.
 target_compile_options(hexkiln_emulator PUBLIC -fno-strict-aliasing -ffp-contract=off)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/dropin/CMakeLists.txt)
-  add_subdirectory(dropin)
-endif()
+add_subdirectory(dropin)
