@@ -54,6 +54,15 @@ Result<std::vector<Schedule>> ScheduleAndAllocate(const Routine& routine, int wi
   return blocks;
 }
 
+// Looks less far ahead until the values in flight fit the registers.
+Result<std::vector<Schedule>> FitRegisters(Routine& routine) {
+  DropUnusedResults(routine);
+  for (int window = 96;; window = window * 2 / 3) {
+    Result<std::vector<Schedule>> blocks = ScheduleAndAllocate(routine, window);
+    if (blocks || window == 1) return blocks;
+  }
+}
+
 Result<Compiled> Assemble(const Routine& routine, const std::vector<Schedule>& blocks) {
   Assembler assembler;
   int64_t turns = 0;
@@ -152,13 +161,13 @@ Reg Builder::Constant(int32_t value) {
   return entry->second;
 }
 
+Vec Builder::NewSplat(uint32_t word) {
+  return Compute<Vec>(Op::V6_lvsplatw, Compute<Reg>(Op::A2_tfrsi, static_cast<int32_t>(word)));
+}
+
 Vec Builder::Splat(uint32_t word) {
   auto [entry, is_new] = splats_.try_emplace(word);
-  if (is_new) {
-    entry->second = OnEntry([&] {
-      return Compute<Vec>(Op::V6_lvsplatw, Compute<Reg>(Op::A2_tfrsi, static_cast<int32_t>(word)));
-    });
-  }
+  if (is_new) entry->second = OnEntry([&] { return NewSplat(word); });
   return entry->second;
 }
 
@@ -244,6 +253,22 @@ void Builder::Fail(std::string message) {
   if (status_) status_ = Internal("{}", message);
 }
 
+void Builder::RepeatSplatsAtEachUse() {
+  std::map<VirtualReg, uint32_t> words;
+  for (const auto& [word, splat] : splats_) words[splat.id] = word;
+  for (current_ = 1; current_ < routine_.blocks.size(); ++current_) {
+    for (isa::Instruction instruction : std::exchange(routine_.blocks[current_].code, {})) {
+      const isa::OpInfo& info = isa::Info(instruction.op);
+      for (int i = 0; i < info.operand_count; ++i) {
+        const auto found = words.find(instruction.operands[i]);
+        if (info.operand[i].kind != OperandKind::kVec || found == words.end()) continue;
+        instruction.operands[i] = NewSplat(found->second).id;
+      }
+      routine_.blocks[current_].code.push_back(instruction);
+    }
+  }
+}
+
 Result<Compiled> Builder::Finish(std::optional<Vec> result) {
   if (result) {
     Fence();
@@ -256,13 +281,12 @@ Result<Compiled> Builder::Finish(std::optional<Vec> result) {
   for (isa::Instruction& instruction : routine_.blocks[0].code) {
     if (instruction.op == Op::C4_addipc) instruction.operands[1] += std::ssize(routine_.blocks);
   }
-  DropUnusedResults(routine_);
-
-  // Look less far ahead until the values in flight fit the registers.
-  for (int window = 96;; window = window * 2 / 3) {
-    Result<std::vector<Schedule>> blocks = ScheduleAndAllocate(routine_, window);
-    if (blocks || window == 1) return Assemble(routine_, HK_TRY(std::move(blocks)));
+  Result<std::vector<Schedule>> blocks = FitRegisters(routine_);
+  if (!blocks) {
+    RepeatSplatsAtEachUse();
+    blocks = FitRegisters(routine_);
   }
+  return Assemble(routine_, HK_TRY(std::move(blocks)));
 }
 
 }  // namespace hexkiln::jit

@@ -82,7 +82,7 @@ class Builder {
   Reg Argument();
   Pointer PointerArgument();
 
-  // Constants are set once, on entry.
+  // Constants are set once, on entry; or, if registers run short, splats at each use.
   Reg Constant(int32_t value);
   Vec Splat(uint32_t word);
   Vec Table(std::span<const uint8_t, kVectorBytes> bytes);
@@ -130,6 +130,8 @@ class Builder {
 
   VirtualReg NewRegister(isa::OperandKind kind);
   Pointer NewPointer(Reg reg);
+  Vec NewSplat(uint32_t word);
+  void RepeatSplatsAtEachUse();
   void MoveRegister(PointerState& pointer, int bytes);
   void EmitPinned(isa::Op op, std::initializer_list<Operand> operands);
 

@@ -73,7 +73,10 @@ TEST(Builder, ReportsItsFirstMistake) {
                "qfloat value cannot be moved");
   EXPECT_ERROR(build([](Builder& b) {
                  const Pointer to = b.PointerArgument();
-                 for (int i = 0; i < 33; ++i) Store(to, i * kVectorBytes, b.Splat(i));
+                 std::vector<Vec> values(33);
+                 for (Vec& value : values) value = Load(to, 0);
+                 b.Fence();
+                 for (const Vec value : values) Store(to, 0, value);
                }),
                "out of vector registers");
 }
@@ -89,6 +92,20 @@ TEST(Builder, FillsPacketsWithIndependentWork) {
   }
   // One load, one shift and one store fit a packet.
   EXPECT_LE(Must(b.Finish()).turns, kVectors + 12);
+}
+
+TEST(Builder, TakesMoreConstantsThanThereAreRegisters) {
+  Builder b;
+  const Pointer to = b.PointerArgument();
+  b.Repeat(2, [&] {
+    for (int i = 0; i < 40; ++i) Store(to, i * kVectorBytes, b.Splat(100000 + i));
+    to.Advance(40 * kVectorBytes);
+  });
+  Rig rig;
+  Must(rig.Run(Words(Must(b.Finish()).code), {Rig::kData}));
+  for (int i = 0; i < 80; ++i) {
+    EXPECT_EQ(rig.At<uint32_t>(Rig::kData + i * kVectorBytes)[0], 100000 + i % 40);
+  }
 }
 
 // Each vector is modelled by one of its words, as all operations here are lane by lane.
