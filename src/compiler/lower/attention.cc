@@ -71,8 +71,8 @@ class AttentionWriter {
       if (i < jobs.size()) HK_TRY(WritePowers(jobs[i]));
       if (i >= kLead) HK_TRY(WriteOutput(jobs[i - kLead]));
     }
-    // A weighted mean of finite values cannot overflow.
-    return {};
+    // The weights are rounded, so a mean of finite values can still overflow.
+    return Scan(l_.writer, *out_);
   }
 
  private:
