@@ -66,6 +66,7 @@ HK_HVX_2(Vec, operator&, vand, Vec, Vec)
 HK_HVX_2(Vec, operator|, vor, Vec, Vec)
 HK_HVX_2(Vec, operator^, vxor, Vec, Vec)
 HK_HVX_2(Vec, AddH, vaddh, Vec, Vec)
+HK_HVX_2(Vec, AddW, vaddw, Vec, Vec)
 HK_HVX_2(Vec, SubW, vsubw, Vec, Vec)
 HK_HVX_2(Vec, SubSaturatingUH, vsubuhsat, Vec, Vec)
 HK_HVX_2(Vec, MaxH, vmaxh, Vec, Vec)
@@ -89,11 +90,11 @@ HK_HVX_2(Vec, Delta, vdelta, Vec, Vec)
 
 HK_HVX_2(Hf, Max, vmax_hf, Hf, Hf)
 HK_HVX_2(Hf, Min, vmin_hf, Hf, Hf)
-HK_HVX_2(Sf, Min, vmin_sf, Sf, Sf)
 HK_HVX_2(Qf16, operator-, vsub_hf, Hf, Hf)
 HK_HVX_1(Hf, ToHf, vconv_hf_qf16, Qf16)
 HK_HVX_1(Hf, FromInt16, vconv_hf_h, Vec)
 HK_HVX_1(Vec, ToInt16, vconv_h_hf, Hf)  // count on no particular rounding
+HK_HVX_1(Vec, ToInt32, vconv_w_sf, Sf)  // likewise
 
 // A difference is not renormalised: take it through ToSf before multiplying, if it may be small.
 HK_HVX_2(Qf32, operator+, vadd_sf, Sf, Sf)

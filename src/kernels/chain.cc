@@ -49,6 +49,12 @@ class Evaluator {
         return {Max(Half(a), Half(b))};
       case MapOp::kGelu:
         return {Gelu(Half(a))};
+      case MapOp::kTanh:
+        return {.wide = Tanh(Half(a))};
+      case MapOp::kErf:
+        return {.wide = Erf(Half(a))};
+      case MapOp::kSigmoid:
+        return {.wide = Sigmoid(Half(a))};
       default:
         return a;
     }
@@ -88,7 +94,7 @@ Value LoadInput(const ChainKernel::Input& input, jit::Pointer tile, int index) {
 bool CanChain(MapOp op) {
   using enum MapOp;
   return op == kIdentity || op == kAdd || op == kSub || op == kMul || op == kMin || op == kMax ||
-         op == kGelu;
+         op == kGelu || op == kTanh || op == kErf || op == kSigmoid;
 }
 
 std::string ChainKernel::Name() const {

@@ -1,5 +1,6 @@
 #include "kernels/functions.h"
 
+#include <numbers>
 #include <span>
 
 namespace hexkiln::kernels {
@@ -10,6 +11,7 @@ using jit::Hf;
 using jit::Qf32;
 using jit::Sf;
 using jit::Vec;
+using jit::Wide;
 
 constexpr int kMantissaBits = 10;
 constexpr int kExponentBias = 15;
@@ -23,6 +25,28 @@ Vec Polynomial(Vec t, std::span<const int> coefficients) {
     if (coefficient != 0) sum = AddH(sum, SplatH(b, coefficient));
   }
   return sum;
+}
+
+// Of degree 1 or more.
+Qf32 Polynomial(Sf t, std::span<const float> coefficients) {
+  Builder& b = *t.builder;
+  Qf32 sum = t * SplatSf(b, coefficients[0]) + SplatSf(b, coefficients[1]);
+  const Qf32 factor = ToQf32(t);
+  for (const float coefficient : coefficients.subspan(2))
+    sum = sum * factor + SplatSf(b, coefficient);
+  return sum;
+}
+
+// x * above(x^2) / below(x^2), and constant beyond the limit.
+Wide OddRational(Hf x, float limit, std::span<const float> above, std::span<const float> below) {
+  Builder& b = *x.builder;
+  const Hf clamped = Max(Min(x, SplatHf(b, limit)), SplatHf(b, -limit));
+  const auto ratio = [&](Qf32 square) {
+    const Sf t = ToSf(square);
+    return Polynomial(t, above) * Reciprocal(ToSf(Polynomial(t, below)));
+  };
+  const Wide squares = WideProduct(clamped, clamped);
+  return Widen(clamped) * Wide{ratio(squares.even), ratio(squares.odd)};
 }
 
 // Scales by adding to the exponent field, which takes a zero or subnormal to below 1 at most.
@@ -78,6 +102,37 @@ Hf Gelu(Hf x) {
   const Vec phi = tail ^ SubSaturatingUH(ones, ShiftRightH(x, 15));
   const Hf factor{SubSaturatingUH(FromInt16(phi), SplatH(b, 15 << kMantissaBits))};
   return ToHf(WideProduct(x, factor));
+}
+
+// The coefficients of the next three are minimax or least-squares fits of the relative error.
+
+Wide Tanh(Hf x) {
+  constexpr float kAbove[] = {0.0015760079f, 0.11574959f, 0.99999594f};
+  constexpr float kBelow[] = {6.0286185e-5f, 0.017964043f, 0.44905322f, 1};
+  return OddRational(x, 5.5f, kAbove, kBelow);
+}
+
+Wide Erf(Hf x) {
+  constexpr float kAbove[] = {0.0007523424f, 0.043253793f, 0.15411749f, 1.1283801f};
+  constexpr float kBelow[] = {0.0093154699f, 0.094842989f, 0.46994943f, 1};
+  return OddRational(x, 3.25f, kAbove, kBelow);
+}
+
+Wide Sigmoid(Hf x) {
+  Builder& b = *x.builder;
+  constexpr float kLimit = 20;
+  const auto sigmoid = [&](Qf32 clamped) {
+    // exp(-x) = 2^y. The top bits of y in Q23 go to the exponent, and the others to a polynomial.
+    const Vec y =
+        ToInt32(ToSf(ToSf(clamped) * SplatSf(b, -0x1p23f * std::numbers::log2e_v<float>)));
+    const Vec fraction = y & b.Splat((1 << 23) - 1);
+    const Sf one_to_two{fraction | SplatSf(b, 1)};
+    constexpr float kPower[] = {0.013511376f, 0.051990909f, 0.2415072f, 0.69297489f, 1};
+    const Sf power = ToSf(Polynomial(ToSf(one_to_two + SplatSf(b, -1)), kPower));
+    return Reciprocal(ToSf(Sf{AddW(power, y ^ fraction)} + SplatSf(b, 1)));
+  };
+  const Wide wide = Widen(Max(Min(x, SplatHf(b, kLimit)), SplatHf(b, -kLimit)));
+  return {sigmoid(wide.even), sigmoid(wide.odd)};
 }
 
 // Both start from an estimate that integer arithmetic takes from the bits, and refine it by

@@ -1,5 +1,5 @@
 // Elementary functions on vectors. qf16 is too coarse for a polynomial and qf32 half as fast, so
-// the polynomials are in 16-bit fixed point.
+// those that transformers spend their time in are in 16-bit fixed point.
 #pragma once
 
 #include <functional>
@@ -19,6 +19,11 @@ jit::Vec IsAbove(jit::Hf x, float bound);
 
 // x times the normal distribution function, within 0.0007 + 0.001 |result|.
 jit::Hf Gelu(jit::Hf x);
+
+// In qf32: within 0.0001 |result|, or 2^-26.
+jit::Wide Tanh(jit::Hf x);
+jit::Wide Erf(jit::Hf x);
+jit::Wide Sigmoid(jit::Hf x);
 
 // Within 2^-16, for x > 0.
 jit::Qf32 Reciprocal(jit::Sf x);

@@ -265,6 +265,43 @@ TEST_F(KernelTest, GeluKeepsItsBoundOnEveryHalf) {
   }
 }
 
+TEST_F(KernelTest, TanhErfAndSigmoidKeepTheirBoundOnEveryHalf) {
+  const std::pair<jit::Wide (*)(jit::Hf), double (*)(double)> functions[] = {
+      {Tanh, std::tanh}, {Erf, std::erf}, {Sigmoid, [](double x) {
+                                             return 1 / (1 + std::exp(-x));
+                                           }}};
+  for (const auto& [function, reference] : functions) {
+    const std::vector<float> got = OnAllHalves([&](jit::Hf x) { return ToHf(function(x)); });
+    for (int i = 0; i < 1 << 16; ++i) {
+      const double x = HalfToFloat(i);
+      if (!std::isfinite(x)) continue;
+      const double expected = reference(x);
+      ASSERT_NEAR(got[i], expected, (0x1p-11 + 0.0001) * std::abs(expected) + 0x1p-25 + 0x1p-26)
+          << x;
+    }
+    Reset();
+  }
+}
+
+TEST_F(KernelTest, TheLongestChainsFindRegistersSlow) {
+  using enum MapOp;
+  const ChainKernel::Input row = {.one_row = true};
+  const std::vector<ChainKernel::Input> inputs = {
+      {.one_col = true}, row, row, row, {0.1f}, {0.2f}, {0.3f}};
+  const std::vector<ChainKernel::Step> chains[] = {
+      {{kAdd, 0, 1}, {kAdd, 7, 2}, {kAdd, 8, 3}, {kMul, 9, 4}, {kSub, 10, 5}, {kMul, 11, 6}},
+      {{kAdd, 0, 1}, {kAdd, 7, 2}, {kAdd, 8, 3}, {kMul, 9, 4}, {kErf, 10, 10}, {kMul, 11, 10}},
+      {{kAdd, 0, 1},
+       {kGelu, 7, 7},
+       {kTanh, 8, 8},
+       {kErf, 9, 9},
+       {kSigmoid, 10, 10},
+       {kMul, 11, 7}}};
+  for (const auto& steps : chains) {
+    EXPECT_FALSE(Must(ChainKernel{{33, 33}, inputs, steps, Strides{}}.Emit()).code.empty());
+  }
+}
+
 TEST_F(KernelTest, Exp2KeepsItsBoundOnEveryNegativeHalf) {
   const std::vector<float> got = OnAllHalves([](jit::Hf x) { return Exp2(x, 7); });
   for (int i = 0x8000; i <= 0xfc00; ++i) {
