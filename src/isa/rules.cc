@@ -93,9 +93,14 @@ Status CheckNewValue(const Facts& consumer, std::span<const Facts> all) {
   const OperandInfo& operand = consumer.info->operand[index];
   const int32_t number = consumer.instruction->operands[index];
   std::string_view rule = "has no producer; it must be the first result of another instruction";
+  // As in LLVM: beside a conditional .tmp load of the register, the conditions must be equal.
+  const bool contested = std::ranges::any_of(all, [&](const Facts& other) {
+    return other.info->Is(kTmp) && Produces(*other.instruction, operand, number) &&
+           !other.guard.Covers(consumer.guard);
+  });
   for (const Facts& producer : all) {
     if (!Produces(*producer.instruction, operand, number)) continue;
-    if (!producer.guard.Covers(consumer.guard)) {
+    if (contested ? producer.guard != consumer.guard : !producer.guard.Covers(consumer.guard)) {
       rule = "has a conditional producer; it must be read under the same condition";
     } else if (consumer.info->Is(kBranch) && producer.info->Is(kFloat)) {
       rule = "comes from floating point, which is too late for a new-value jump";
