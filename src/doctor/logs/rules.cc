@@ -18,9 +18,9 @@ using enum Weight;
 #define DSP_MISSES R"((?:fopen\w* fail\w*|dlerror.*cannot open|_rtld_map_object\w*: cannot open))"
 // How glibc, Bionic, musl, Windows and ldd say that a library is not there.
 #define ABSENT(name) \
-  "(?:" name R"(\W*(?:cannot open shared object file|=> not found|not found|no such file|was not found|is not accessible for the namespace))" \
+  "(?:" name R"(\W*(?:cannot open shared object file|=> not found|not found|no such file|was not found))" \
   R"(|error loading shared library \S*)" name \
-  R"(|library \W*\S*)" name R"(\W* needed or dlopened by)" \
+  R"(|library \W*\S*)" name R"(\W*(?: \(\S+\))? (?:needed or dlopened by|is not accessible for the namespace))" \
   R"(|(?:could not find module|unable to load (?:dll|shared library)|(?:failed|unable) to (?:load|open|dlopen)(?: library)?) \S*)" name R"(.*(?:\b126\b|could not be found|dependencies|null)))"
 #define ANY_LIBRARY R"([\w.+-]+\.(?:so[.\d]*|dll))"
 #define CHAIN R"((?:qnn|qairt|snpe|genie|\bhtp|hexagon|hexkiln|fastrpc|dsprpc|\bcdsp|rpcmem|skel\b|onnxruntime|executorch|litert|tflite|ggml-hex|\bnpu\b|remote_handle|<[ewiv]>|context binary|create the dialog|(?:load|initialize|run) (?:the )?model|\bdelegate\b|\binference\b))"
@@ -142,6 +142,8 @@ constexpr Rule kRules[] = {
     {"unknown", kFailure, R"(remote_handle\w*_open failed for file:///([\w.+-]+))"},
     {"unknown", kFailure, R"(failed to load skel|transport layer setup failed|failed to create transport|dsptransport.*(?:fail|unable|unknown)|device creation failure|failed to create device|(?:fail\w* to|not) create context from binary|create from binary fail|fallback to cpu ep has been explicitly disabled|(?:err(?:or)?|code)\W+(?:14001|0x36b1)\b)"},
     {"unknown", kFailure, R"(traceback \(most recent call last\)|segmentation fault|core dumped|fatal signal \d|terminate called|panicked at|unhandled exception|fatal exception|ggml_assert|kernel panic)"},
+    // Some kernels name a processor by its address, which does not tell whether it is the NPU.
+    {"unknown", kFailure, R"(crash detected in [\da-f]+\.remoteproc(?::|$))"},
     {"unknown", kFailure, R"(<e>|\[e:onnxruntime|(?:^| )hexkiln: |\be[ /](?:qnn|snpe))"},
     {"none", kOrdinary, R"(<[wivd]>|\[[iv]:onnxruntime)"},  // no error, whatever its words
     {"unknown", kFailure, CHAIN ".*" ALARM "|" ALARM ".*" CHAIN},
