@@ -14,6 +14,9 @@ namespace hexkiln::cli {
 
 using Json = nlohmann::ordered_json;
 
+inline constexpr int kExitFailed = 1;
+inline constexpr int kExitBadInput = 2;
+
 // An option ("-o,--output"), a flag (the same, into a bool) or a positional argument ("MODEL").
 struct Argument {
   std::string name;

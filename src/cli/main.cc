@@ -10,9 +10,6 @@
 namespace hexkiln::cli {
 namespace {
 
-constexpr int kExitFailed = 1;
-constexpr int kExitBadInput = 2;
-
 void Declare(CLI::App& app, const Argument& argument) {
   CLI::Option* option = std::visit(
       [&]<class T>(T* value) {
@@ -65,7 +62,11 @@ Result<std::optional<Report>> ParseAndRun(int argc, char** argv) {
     app.exit(request);
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
-    return BadInput("{}; see --help", error.what());
+    // Some of the parser's messages start with the program's name, which Print adds too.
+    std::string_view message = error.what();
+    const std::string prefix = app.get_name() + ": ";
+    if (message.starts_with(prefix)) message.remove_prefix(prefix.size());
+    return BadInput("{}; see --help", message);
   }
   for (auto& [parser, command] : commands) {
     if (parser->parsed()) return HK_TRY(command->Run());

@@ -1,5 +1,7 @@
 #include "cli/model_command.h"
 
+#include "cli/division_trap.h"
+
 namespace hexkiln::cli {
 
 std::vector<Argument> ModelCommand::ModelArguments(std::initializer_list<Argument> own) {
@@ -24,6 +26,7 @@ std::vector<Argument> ModelCommand::ModelArguments(std::initializer_list<Argumen
 Result<host::Job> ModelCommand::PrepareJob(std::map<std::string, std::string> ep_options) const {
   const runtime::Device device = HK_TRY(host::ChooseDevice(device_));
   Note("device: " + host::Describe(device));
+  ReportDivisionTraps(wants_json);
   if (!vtcm_mb_.empty()) ep_options["vtcm_mb"] = vtcm_mb_;
   return host::Job::Prepare(HK_TRY(host::OnnxRuntime::Load()), device,
                             {model_, inputs_, !no_cpu_fallback_, std::move(ep_options)});

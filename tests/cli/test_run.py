@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 from pathlib import Path
 
 import numpy as np
@@ -100,6 +101,23 @@ def test_random_inputs_are_seeded():
     assert first.shape == (7, 5)
     assert len(np.unique(first)) > 20
     np.testing.assert_array_equal(np.load("b/y.npy"), first)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 traps on a division by zero")
+@pytest.mark.parametrize("command", ["run", "profile"])
+def test_a_random_divisor_of_zero_on_the_cpu_fails_the_run(command):
+    onnx.save(model("g (int32[64] a, int32[64] b) => (int32[64] y) { y = Mod(a, b) }"), "mod.onnx")
+    text = hexkiln(command, "mod.onnx")
+    assert (text.returncode, text.stdout) == (1, "")
+    assert "integer division" in text.stderr
+    as_json = hexkiln(command, "mod.onnx", "--json")
+    assert as_json.returncode == 1
+    assert json.loads(as_json.stdout)["error"]["message"] in text.stderr
+
+
+def test_an_unknown_command_names_the_program_once():
+    result = hexkiln("walk")
+    assert (result.returncode, result.stderr.count("hexkiln: ")) == (2, 1)
 
 
 def test_text_names_the_device_the_cpu_nodes_and_the_kind_of_time():
