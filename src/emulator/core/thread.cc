@@ -40,6 +40,7 @@ void Thread::Run(CodeCache& code) {
     const Step& first_step = block->steps.front();
     first_step.run(*this, first_step);
 
+    const bool took_branch = std::exchange(branched, false);
     const Cycle end = now + block->last_cycles;
     if (block->hvx_packets != 0) {
       hvx_packets += block->hvx_packets;
@@ -59,8 +60,7 @@ void Thread::Run(CodeCache& code) {
         *link = block->LinkTo(code.At(*this, next_pc));
       }
     }
-    const int lost =
-        block->branch ? block->branch->Cycles(std::exchange(branched, false), timing) : 0;
+    const int lost = block->branch ? block->branch->Cycles(took_branch, timing) : 0;
     now = end + std::max(lost, link->stall_cycles);
     block = link->block;
   } while (now < turn_ends_);

@@ -195,6 +195,23 @@ TEST(CycleModel, ChargesForMemory) {
               IsAbout(line_cycles(t.memory.l2fetch_gb_per_s)));
 }
 
+TEST(Threads, ATurnMayEndOnAPacketThatBranches) {
+  // The seed varies where turns end.
+  Rig rig({.seed = 1});
+  rig.machine.hmx_powered = rig.thread.holds_hmx = true;
+  // { jumpr r31; mxclracc.hf }, after which the thread may have to yield.
+  const uint32_t callee = rig.Load("r0 = add(r0,#1)\n.word 0x529f4000, 0xa6e0c013");
+  const std::string_view caller = R"(
+       r3 = r31
+    1: callr r1
+       r2 = add(r2,#-1)
+       p0 = cmp.eq(r2,#0)
+       if (!p0) jump 1b
+       r31 = r3)";
+  constexpr uint32_t kCalls = 5000;
+  EXPECT_EQ(Must(rig.Run(caller, {0, callee, kCalls})), kCalls);
+}
+
 TEST(CycleModel, SharesOneDdrBandwidth) {
   Timing t;
   t.memory.ddr_gb_per_s = 8;
