@@ -104,9 +104,6 @@ Unit::Unit(Machine& machine)
 
 void Unit::Admit(const Thread& thread) const {
   const Machine& machine = thread.machine();
-  if (machine.soc().hmx == target::Support::kNo) {
-    thread.Fault("hmx-absent", fmt::format("the {} has no matrix unit", machine.soc().part));
-  }
   if (!machine.hmx_powered) {
     thread.Fault("hmx-unpowered", "HMX is used without its power vote, which hangs the DSP");
   }

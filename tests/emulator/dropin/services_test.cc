@@ -68,6 +68,15 @@ constexpr Misuse kMisuses[] = {
     {"JoinCallingThread", "thread-misuse", "serves the host's calls"},
     {"ExitCallingThread", "thread-misuse", "instead of returning"},
     {"StartWithoutStack", "bad-argument", "stack"},
+    {"MultiplyOutsideVtcm", "hmx-outside-vtcm", "mxmem(r0,r1)"},
+    {"MultiplyMisaligned", "hmx-misaligned", "mxmem(r0,r1)"},
+    {"MultiplyAcrossAWindow", "hmx-boundary", "mxmem(r0,r1)"},
+    {"MultiplyTooDeep", "hmx-depth", "mxmem(r0,r1)"},
+    {"UseHmxUnlocked", "hmx-unlocked", "mxclracc.hf"},
+    {"AddIeeeVectors", "ieee-hvx", "AddIeeeVectors"},
+    {"WriteARegisterTwice", "illegal-packet", "written twice"},
+    {"StartAnEmptyTransfer", "dma-descriptor", "StartAnEmptyTransfer"},
+    {"LoopForEver", "runaway", "LoopForEver"},
 };
 
 TEST(Services, MisuseStopsWithItsRule) {

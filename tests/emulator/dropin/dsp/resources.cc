@@ -143,3 +143,51 @@ PROBE(AcquireUninitialised) {
   compute_res_attr_t attributes = {};
   return static_cast<int>(compute_resource_acquire(&attributes, 100));
 }
+
+// Rules of the instruction set, to see them reach the host. LLVM knows no HMX, hence the words.
+
+namespace {
+
+// { activation.hf = mxmem(r0,r1):deep; weight.hf = mxmem(r0,r1) }, at an offset into VTCM.
+int Multiply(uint32_t offset, uint32_t tiles) {
+  const Grant vtcm = Acquire(kMebibyte, 0, false);
+  CHECK(LockNew() == 0);
+  register uintptr_t address asm("r0") = reinterpret_cast<uintptr_t>(vtcm.base) + offset;
+  register uint32_t range asm("r1") = tiles * 2048 - 1;
+  asm volatile(".word 0xa6e0c013, 0x920041e2, 0x9200e1ef" ::"r"(address), "r"(range));
+  return 0;
+}
+
+}  // namespace
+
+PROBE(MultiplyOutsideVtcm) { return Multiply(-kMebibyte, 1); }
+PROBE(MultiplyMisaligned) { return Multiply(128, 1); }
+PROBE(MultiplyAcrossAWindow) { return Multiply((256 << 10) - 2048, 2); }
+PROBE(MultiplyTooDeep) { return Multiply(0, 33); }
+
+PROBE(UseHmxUnlocked) {
+  PowerHmx(true);
+  asm volatile(".word 0xa6e0c013");  // mxclracc.hf
+  return 0;
+}
+
+PROBE(AddIeeeVectors) {
+  asm volatile(".word 0x1f80e0c0");  // v0.sf = vadd(v0.sf,v0.sf)
+  return 0;
+}
+
+PROBE(WriteARegisterTwice) {
+  asm volatile(".word 0x78004000, 0x7800c020" ::: "r0");  // { r0 = #0; r0 = #1 }
+  return 0;
+}
+
+PROBE(StartAnEmptyTransfer) {
+  alignas(16) uint32_t descriptor[4] = {};
+  asm volatile("release(%0):at\n dmstart(%0)\n r0 = dmwait" ::"r"(descriptor) : "r0", "memory");
+  return 0;
+}
+
+PROBE(LoopForEver) {
+  asm volatile("1: jump 1b");
+  return 0;
+}
