@@ -23,6 +23,7 @@ dependencies:
   - openssl=3
   - re2=2025.11
   - yaml-cpp=0.8
+  - zstd=1.5
   - gtest=1.18
   - benchmark=1.9
   # Python
