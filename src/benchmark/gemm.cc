@@ -1,7 +1,6 @@
 #include "benchmark/gemm.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <random>
 
@@ -109,12 +108,8 @@ void AddYardsticks(const target::Soc& soc, Operands operands, GemmResult& result
 Result<GemmShape> GemmShape::Parse(std::string_view text) {
   const std::string lower = ToLower(text);
   std::vector<int64_t> sides;
-  for (std::string_view field : Split(lower, 'x')) {
-    field = Trim(field);
-    int64_t& side = sides.emplace_back(0);
-    if (std::from_chars(field.data(), field.data() + field.size(), side).ptr !=
-        field.data() + field.size())
-      side = 0;
+  for (const std::string_view field : Split(lower, 'x')) {
+    sides.push_back(ParseNumber<int64_t>(Trim(field)).value_or(0));
   }
   if (sides.size() != 3 || std::ranges::min(sides) < 1 || std::ranges::max(sides) > kMaxSide) {
     return BadInput("'{}' is not MxNxK with sides from 1 to {}", text, kMaxSide);

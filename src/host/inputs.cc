@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 #include <map>
 #include <random>
@@ -58,10 +57,9 @@ Result<Shape> ParseShape(std::string_view text) {
   const std::string lower = ToLower(text);
   Shape shape;
   if (lower == "scalar") return shape;
-  for (std::string_view item : Split(lower, 'x')) {
-    item = Trim(item);
-    const auto [end, error] = std::from_chars(item.begin(), item.end(), shape.emplace_back());
-    if (error != std::errc() || end != item.end() || shape.back() < 0) {
+  for (const std::string_view item : Split(lower, 'x')) {
+    shape.push_back(ParseNumber<int64_t>(Trim(item)).value_or(-1));
+    if (shape.back() < 0) {
       return BadInput("'{}' is not a shape like 1x128 or scalar", text);
     }
   }

@@ -2,7 +2,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/math.h"
 #include "base/text.h"
@@ -46,8 +45,9 @@ Result<graph::Shape> ParseTuple(std::string_view text) {
   for (std::string_view item : Split(text, ',')) {
     item = Trim(item);
     if (item.ends_with('L')) item.remove_suffix(1);  // Python 2
-    const auto [end, error] = std::from_chars(item.begin(), item.end(), shape.emplace_back());
-    if (error != std::errc() || end != item.end()) return BadInput("'{}' is not a size", item);
+    const std::optional<int64_t> size = ParseNumber<int64_t>(item);
+    if (!size) return BadInput("'{}' is not a size", item);
+    shape.push_back(*size);
   }
   return shape;
 }

@@ -12,6 +12,15 @@ TEST(Text, TrimsAndSplits) {
   EXPECT_THAT(Split(";a;;b", ';'), testing::ElementsAre("", "a", "", "b"));
 }
 
+TEST(Text, ParsesOnlyWholeNumbersThatFit) {
+  EXPECT_EQ(ParseNumber("42"), 42);
+  EXPECT_EQ(ParseNumber<int>("-7"), -7);
+  EXPECT_EQ(ParseNumber<uint8_t>("fF", 16), 255);
+  for (const char* text : {"", " 1", "1k", "-1", "256"}) {
+    EXPECT_EQ(ParseNumber<uint8_t>(text), std::nullopt) << text;
+  }
+}
+
 TEST(Text, PrintableKeepsTextAndEscapesControlCodes) {
   EXPECT_EQ(Printable("größe 模型"), "größe 模型");
   EXPECT_EQ(Printable("\x1b[2J\r\n", "\n"), "\\x1b[2J\\x0d\n");

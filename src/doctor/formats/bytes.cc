@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
-#include <charconv>
 #include <map>
 #include <mutex>
 
@@ -34,13 +33,6 @@ std::vector<std::string> Fields(std::string_view text, std::string_view separato
     text = Slice(text, field.size() + 1);
   }
   return fields;
-}
-
-std::optional<uint64_t> ParseNumber(std::string_view text) {
-  uint64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return value;
 }
 
 std::optional<Release> Release::Find(std::string_view text) {

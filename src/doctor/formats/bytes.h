@@ -46,9 +46,6 @@ std::string_view Search(std::string_view bytes, const char* pattern);
 // The trimmed fields that are not empty.
 std::vector<std::string> Fields(std::string_view text, std::string_view separators = " \t\n");
 
-// Decimal digits and nothing else.
-std::optional<uint64_t> ParseNumber(std::string_view text);
-
 // "2.47.0". Parts that are not given count as zero.
 struct Release {
   int major = 0;

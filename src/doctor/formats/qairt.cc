@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/text.h"
+
 namespace hexkiln::doctor {
 namespace {
 

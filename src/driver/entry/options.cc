@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/text.h"
 
@@ -13,8 +12,8 @@ namespace {
 using fastrpc::DeviceChoice;
 
 Status ParseCount(std::string_view text, int& count) {
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  if (error == std::errc() && end == text.data() + text.size() && count >= 0) return {};
+  count = ParseNumber<int>(text).value_or(-1);
+  if (count >= 0) return {};
   return BadInput("'{}' is not a whole number from 0 to {}", text, INT32_MAX);
 }
 

@@ -1,6 +1,5 @@
 #include "emulator/core/options.h"
 
-#include <charconv>
 #include <cstdlib>
 
 #include "base/text.h"
@@ -8,13 +7,9 @@
 namespace hexkiln::emulator {
 namespace {
 
-Result<uint64_t> ParseNumber(std::string_view key, std::string_view text) {
-  uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) {
-    return BadInput("{} is '{}'; give a whole number", key, text);
-  }
-  return number;
+Result<uint64_t> ParseCount(std::string_view key, std::string_view text) {
+  if (const std::optional<uint64_t> number = ParseNumber(text)) return *number;
+  return BadInput("{} is '{}'; give a whole number", key, text);
 }
 
 // True for `second`.
@@ -45,9 +40,9 @@ Result<Options> ParseOptions(std::string_view text) {
       if (value.empty()) return BadInput("hide needs the name of an import, as in hide=dlopenbuf");
       options.hidden_imports.emplace_back(value);
     } else if (key == "seed") {
-      options.seed = HK_TRY(ParseNumber(key, value));
+      options.seed = HK_TRY(ParseCount(key, value));
     } else if (key == "max-packets") {
-      options.max_packets = HK_TRY(ParseNumber(key, value));
+      options.max_packets = HK_TRY(ParseCount(key, value));
     } else {
       return BadInput(
           "unknown emulator option '{}'; there are hazards, hide, hmx, log, max-packets and seed",

@@ -1,7 +1,6 @@
 #include "isa/listing/listing.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/text.h"
 #include "isa/decode.h"
@@ -103,13 +102,8 @@ std::string Format(const Line& line) {
 Result<uint32_t> ParseWord(std::string_view text) {
   std::string_view digits = Trim(text);
   if (digits.starts_with("0x") || digits.starts_with("0X")) digits.remove_prefix(2);
-  uint32_t word = 0;
-  const auto parsed = std::from_chars(digits.data(), digits.data() + digits.size(), word, 16);
-  if (parsed.ec != std::errc() || parsed.ptr != digits.data() + digits.size()) {
-    return BadInput("'{:.40}' is not a word; give up to eight hex digits, such as 0xa6e0c013",
-                    text);
-  }
-  return word;
+  if (const std::optional<uint32_t> word = ParseNumber<uint32_t>(digits, 16)) return *word;
+  return BadInput("'{:.40}' is not a word; give up to eight hex digits, such as 0xa6e0c013", text);
 }
 
 Readings ReadAlone(uint32_t word) {
