@@ -20,6 +20,12 @@ int32_t* LabelOperand(isa::Instruction& instruction) {
 
 }  // namespace
 
+isa::Packet PacketOf(std::initializer_list<isa::Instruction> instructions) {
+  isa::Packet packet;
+  for (const isa::Instruction& instruction : instructions) packet.Add(instruction);
+  return packet;
+}
+
 Label Assembler::NewLabel() {
   labels_.emplace_back();
   return std::ssize(labels_) - 1;

@@ -17,6 +17,9 @@ using Code = std::vector<uint8_t>;
 
 using Label = int32_t;
 
+// Of up to four instructions.
+isa::Packet PacketOf(std::initializer_list<isa::Instruction> instructions);
+
 class Assembler {
  public:
   Label NewLabel();

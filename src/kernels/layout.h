@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "base/math.h"
 #include "kernels/tiles.h"
 
 namespace hexkiln::kernels {
@@ -13,7 +14,7 @@ struct RowMajor {
   int element_bytes;
 
   int row_bytes() const { return extent.cols * element_bytes; }
-  int pitch() const { return (row_bytes() + kVectorBytes - 1) / kVectorBytes * kVectorBytes; }
+  int pitch() const { return RoundUp(row_bytes(), kVectorBytes); }
 };
 
 enum class Packing : uint8_t {

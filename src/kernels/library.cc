@@ -8,12 +8,7 @@ namespace hexkiln::kernels {
 namespace {
 
 using isa::Op;
-
-isa::Packet PacketOf(std::initializer_list<isa::Instruction> instructions) {
-  isa::Packet packet;
-  for (const isa::Instruction& instruction : instructions) packet.Add(instruction);
-  return packet;
-}
+using jit::PacketOf;
 
 // int entry(uint64_t handle, uint32_t scalars, remote_arg* arguments), in r1:0, r2 and r3. It
 // succeeds at once, unless the call has an output buffer, which first gets the entry's address.

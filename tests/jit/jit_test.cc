@@ -19,12 +19,6 @@ std::vector<uint32_t> Words(const Code& code) {
   return words;
 }
 
-isa::Packet PacketOf(std::initializer_list<isa::Instruction> instructions) {
-  isa::Packet packet;
-  for (const isa::Instruction& instruction : instructions) packet.Add(instruction);
-  return packet;
-}
-
 TEST(Assembler, ResolvesLabelsAsLlvmDoes) {
   Assembler a;
   const Label top = a.NewLabel();
